@@ -31,8 +31,8 @@ from offhook.audio.pcm import RATE_HZ
 from offhook.integrations.twilio.phone import VOICE_PATH, open_twilio_phone
 from offhook.integrations.twilio.settings import TwilioSettings
 from offhook.legs.leg import HungUp, Leg
-from offhook.legs.voices import Recordings, read_recording
-from offhook.runtime.sockets import SocketServer
+from offhook.legs.speech.recordings import Recordings, read_recording
+from offhook.runtime.web.sockets import SocketServer
 from offhook.server.config import ServerSettings
 from offhook.server.http import build_app, listen, serve_http
 

@@ -14,9 +14,9 @@ from pathlib import Path
 from benchmarks.harness import Result
 from offhook.business.calendar import open_calendar
 from offhook.business.desk import Booking
-from offhook.business.ledger import FOR_GOOD, Page, open_ledger
-from offhook.business.schedule import ScheduleSettings
-from offhook.business.services import ProviderSettings, ServiceSettings
+from offhook.business.desk.ledger import FOR_GOOD, Page, open_ledger
+from offhook.business.desk.schedule import ScheduleSettings
+from offhook.business.desk.services import ProviderSettings, ServiceSettings
 from offhook.protocols.atep.intents import AvailabilityRequest
 from offhook.protocols.atep.values import Window, new_id
 from offhook.runtime import clock

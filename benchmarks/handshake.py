@@ -15,7 +15,7 @@ from offhook.calls.events import Event, Spoke, Switched
 from offhook.calls.tasks import Principal
 from offhook.protocols.atep.values import new_id
 from offhook.testing.demo_parties import CONTACT, PRINCIPAL
-from tests.speech.rig import NUMBER, calling, table_on_friday
+from tests.legs.speech.rig import NUMBER, calling, table_on_friday
 
 CALLS = 20
 GOAL = 19

@@ -18,7 +18,7 @@ from msgspec import structs
 
 from benchmarks.harness import Result
 from offhook.calls.transcript import Transcript, Turn
-from offhook.conversation.archive import Archive
+from offhook.conversation.records.archive import Archive
 from offhook.protocols.atep.values import new_id
 from offhook.runtime import clock
 from offhook.server.config import Config

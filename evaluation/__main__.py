@@ -28,7 +28,7 @@ app = App(name="python -m evaluation", version_flags=[])
 def train(*, corpora: Corpora = CORPORA) -> None:
     """Rebuild the weights of the judge and of the asks-if-robot recognizer."""
     calls = training_calls(corpora)
-    _save(VERDICT / "detector.json", Trainer(calls).train(Recipe()))
+    _save(VERDICT / "detector" / "weights.json", Trainer(calls).train(Recipe()))
     _save(VERDICT / "robot_question.json", train_recognizer(read_questions(corpora, calls)))
 
 

@@ -17,7 +17,7 @@ from offhook.verdict.answers import find_answer
 from offhook.verdict.artifacts import artifacts_in
 from offhook.verdict.assent import assent_features, weigh
 from offhook.verdict.confirmation import follow
-from offhook.verdict.outcome import Outcome
+from offhook.verdict.outcome import Standing
 from offhook.verdict.passages import passages_of
 
 REPLIES = Path(__file__).with_name("replies")
@@ -127,7 +127,7 @@ def held_out_shares(calls: Sequence[Call]) -> dict[str, list[Share]]:
 
 
 @cache
-def _followed(call: Call) -> tuple[Outcome, set[str]]:
+def _followed(call: Call) -> tuple[Standing, set[str]]:
     goal, passages = passages_of(call.plain_turns(), call.goal)
     outcome = follow(
         passages, goal, call.commitment, "them", artifacts_in(passages, goal, "them", None)

@@ -16,7 +16,7 @@ from evaluation.data import Call, worth_of
 from evaluation.scores import Answer
 from evaluation.training import PRIORS
 from offhook.calls.transcript import Turn
-from offhook.verdict.features import (
+from offhook.verdict.detector.features import (
     DISCLOSURES,
     LONG_PAUSE_SECONDS,
     OVERLAP_SECONDS,

@@ -11,7 +11,7 @@ from evaluation.data import Call
 from offhook.calls.transcript import Turn
 from offhook.calls.verdict import Counterpart
 from offhook.verdict.cues import load_cues
-from offhook.verdict.features import DISCLOSURES, Utterance, Voice, read_turn
+from offhook.verdict.detector.features import DISCLOSURES, JudgedTurn, VoiceFeatures, read_turn
 from offhook.verdict.words import words
 
 MAX_TURNS = 14  # of one voice; what follows in a long call adds only its topic
@@ -82,7 +82,7 @@ def _disguise(turn: Turn, voice: Counterpart) -> Turn:
 
 def _voices(
     version: Sequence[tuple[Turn, Counterpart]],
-) -> Iterator[tuple[Counterpart, list[Utterance]]]:
+) -> Iterator[tuple[Counterpart, list[JudgedTurn]]]:
     heard = [
         (voice, utterance)
         for (before, _), (turn, voice) in pairwise([(None, None), *version])
@@ -93,7 +93,7 @@ def _voices(
 
 
 def _views(
-    counterpart: Counterpart, utterances: list[Utterance], called_in: bool, chance: random.Random
+    counterpart: Counterpart, utterances: list[JudgedTurn], called_in: bool, chance: random.Random
 ) -> Iterator[Example]:
     count = len(utterances)
     yield _example(counterpart, utterances, 1.0 if count > 1 else 2.0, called_in)
@@ -109,9 +109,9 @@ def _views(
 
 
 def _example(
-    counterpart: Counterpart, utterances: list[Utterance], weight: float, called_in: bool = False
+    counterpart: Counterpart, utterances: list[JudgedTurn], weight: float, called_in: bool = False
 ) -> Example:
-    voice = Voice(called_in=called_in)
+    voice = VoiceFeatures(called_in=called_in)
     for utterance in utterances:
         voice.add(utterance)
     return Example(counterpart, weight, voice.features(), frozenset(voice.grams), voice.gram_value)

@@ -15,7 +15,7 @@ from evaluation.held_out import baseline_answers, by_author, by_fold, by_source,
 from evaluation.robot_question import Line, held_out_answers
 from evaluation.scores import Answer, Scores, Share, judged, score, share
 from evaluation.training import PRIORS, Recipe, Trainer
-from offhook.verdict.model import WORDING
+from offhook.verdict.detector.weights import WORDING
 
 CONFIDENCE_BANDS = (0.0, 0.6, 0.85, 0.95, 1.0)
 

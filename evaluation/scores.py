@@ -11,7 +11,7 @@ from sklearn.metrics import f1_score
 import offhook
 from evaluation.data import Call
 from offhook.calls.verdict import Counterpart, Label
-from offhook.verdict.model import CLASSES, Weights
+from offhook.verdict.detector.weights import CLASSES, Weights
 
 CONFIDENT = 0.85
 TRUST: dict[Label, int] = {

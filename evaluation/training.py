@@ -16,7 +16,7 @@ from sklearn.feature_extraction import DictVectorizer
 from evaluation.assent import all_replies, train_assent
 from evaluation.data import Call, worth_of
 from evaluation.examples import examples_of
-from offhook.verdict.model import CLASSES, WORDING, Weights
+from offhook.verdict.detector.weights import CLASSES, WORDING, Weights
 from offhook.verdict.words import fold
 
 SEED = 7

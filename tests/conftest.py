@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from offhook.runtime.context import open_runtime
-from offhook.runtime.fetch import FetchSettings
+from offhook.runtime.net.fetch import FetchSettings
 from offhook.server.certificates import write_certificates
 from offhook.testing import virtual_time as virtual
 from tests.support import needs
@@ -79,7 +79,7 @@ async def database(database_server, monkeypatch):
     """The `database` setting for each kind of store: None, then an empty PostgreSQL's URL."""
     if database_server is None:
         return None
-    from offhook.runtime.postgres import PostgresStore
+    from offhook.runtime.store.postgres import PostgresStore
 
     for name in ("open", "run", "read", "claim", "close"):
         monkeypatch.setattr(PostgresStore, name, _in_real_time(PostgresStore, name))

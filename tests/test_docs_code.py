@@ -41,7 +41,7 @@ PLACEHOLDERS = {"COMMAND": "serve", "NAME": "bot"}
 RUN_ELSEWHERE = {
     "calling.md-1": "cli/test_over_sip.py",
     "receipts.md-1": "cli/test_over_sip.py",
-    "lines.md-1": "lines/test_commands.py",
+    "lines.md-1": "legs/switchboard/test_commands.py",
     "livekit.md-1": "integrations/test_livekit.py",
     "pipecat.md-1": "integrations/test_pipecat.py",
     "README.md-1": "integrations/test_pipecat.py",

@@ -13,10 +13,10 @@ from datetime import datetime
 import pytest
 
 from offhook import Book, Cancel, Money, OffhookError, Principal, Reschedule
-from offhook.business import answerer
+from offhook.business.atep import answerer
+from offhook.business.atep.sessions import Sessions
 from offhook.business.calendar import Calendar
-from offhook.business.claims import Claims
-from offhook.business.sessions import Sessions
+from offhook.business.quotas import Quotas
 from offhook.errors import Unreachable
 from offhook.legs.memory import Faults
 from offhook.protocols.atep.receipt import verify_signature
@@ -212,7 +212,7 @@ async def always(*_):
 PLANTED = {
     "a receipt without its booking": (Calendar, "commit"),
     "a booking without a receipt": (answerer, "resume"),
-    "a cap exceeded": (Claims, "check_caps"),
+    "a cap exceeded": (Quotas, "check_caps"),
     "a mandate used twice": (Sessions, "first_use"),
 }
 

@@ -6,8 +6,8 @@ from datetime import timedelta
 import pytest
 
 from offhook import Book, Desk, Extension, Message, Money, Principal, cli, extension
-from offhook.business.claims import new_reference
-from offhook.caller.etiquette import MustWait
+from offhook.business.quotas import new_reference
+from offhook.caller.backoff import MustWait
 from offhook.errors import StoreError, UsageError
 from offhook.protocols.atep import delegation
 from offhook.protocols.atep.errors import AtepError
@@ -182,7 +182,7 @@ async def test_a_thousand_minted_platforms_share_one_quota_and_a_trusted_one_sti
 
     async def hold(number):
         card = f"https://minted-{number}.example/.well-known/atep.json"
-        principal = delegation.Principal("p", "Alex Example", CALLER_NUMBER, card)
+        principal = delegation.DelegatingPrincipal("p", "Alex Example", CALLER_NUMBER, card)
         await clinic.runtime.store.run(
             lambda tx: clinic.claims.add(tx, new_reference(), principal, "holds", until)
         )

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import strategies as st
 from referencing import Registry
 
-from offhook.business.schedule import Schedule, ScheduleSettings
+from offhook.business.desk.schedule import Schedule, ScheduleSettings
 from offhook.errors import SettingsError
 from offhook.runtime.settings import load
 from tests.support.desks import asking, booking, restaurant, settings

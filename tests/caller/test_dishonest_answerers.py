@@ -7,8 +7,8 @@ import pytest
 
 import offhook
 from offhook import Book, Cancel, Message, Quote, Reschedule
-from offhook.business import mandates
-from offhook.caller.read_back import amounts_in, tells_time
+from offhook.business.atep import mandates
+from offhook.caller.atep.read_back import amounts_in, tells_time
 from offhook.calls.events import Ended, Exchanged, Reached
 from offhook.protocols.atep.intents import HandoffRequest
 from offhook.protocols.atep.messages import Fallback, Release, Result

@@ -9,7 +9,7 @@ import pytest
 
 import offhook
 from offhook import Availability, Book, Cancel, Goal, Message, Quote, Reschedule
-from offhook.caller.voice.wish import PHRASES
+from offhook.caller.voice.request import PHRASES
 from offhook.calls.events import Pressed
 from offhook.conversation.brains.brain import Say
 from offhook.conversation.phrases import COMMON

@@ -56,7 +56,7 @@ async def salon(command, home, monkeypatch):
     config.write_text(settings)
     network = MemoryNetwork(speed=50)
     dialling = partial(open_node, phone=network.phone("+14635550142"))
-    monkeypatch.setattr("offhook.cli.call.open_node", dialling)
+    monkeypatch.setattr("offhook.cli.commands.call.open_node", dialling)
     async with open_node(config, phone=network.phone(NUMBER)) as node:
         yield node.business
 

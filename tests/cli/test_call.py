@@ -6,9 +6,9 @@ import msgspec
 import pytest
 
 from offhook import Availability, Cancel, Extension, Handoff, Quote, Reschedule, open_node
-from offhook.cli.display import download_bar
-from offhook.cli.tasks import TaskFlags, read_tasks
-from offhook.cli.typed import read_money, read_when
+from offhook.cli.ui.display import download_bar
+from offhook.cli.ui.tasks import TaskFlags, read_tasks
+from offhook.cli.ui.typed import read_money, read_when
 from offhook.errors import InputError
 from offhook.runtime import clock
 from offhook.runtime.settings import load

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from offhook.cli import COMMANDS, run
-from offhook.cli.output import console, plain
+from offhook.cli.ui.output import console, plain
 from tests.support.commands import ALEX, ROOT, SALON
 from tests.support.network import free_port
 
@@ -101,7 +101,7 @@ async def test_every_missing_extra_is_named_at_once(command, home, monkeypatch):
     database = f"postgresql://127.0.0.1:{free_port()}/x"
     settings.write_text(f'database = "{database}"\n{settings.read_text()}')
     (home / "state/offhook.db").unlink()
-    monkeypatch.delitem(sys.modules, "offhook.runtime.postgres", raising=False)
+    monkeypatch.delitem(sys.modules, "offhook.runtime.store.postgres", raising=False)
     for module in "baresip", "piper", "asyncpg":
         monkeypatch.setitem(sys.modules, module, None)
 

@@ -5,7 +5,7 @@ import icalendar
 import pytest
 
 from offhook import Book, Cancel, Reschedule, open_node
-from offhook.conversation.ical import to_ical
+from offhook.conversation.records.ical import to_ical
 from offhook.protocols.atep.receipt import Receipt
 from offhook.testing.demo_parties import in_memory
 from tests.support.commands import NUMBER

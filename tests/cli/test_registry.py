@@ -66,8 +66,10 @@ async def urls(home, certificates, monkeypatch):
         """)
     network = MemoryNetwork(speed=50)
     phone = network.phone("+14635550142")
-    monkeypatch.setattr("offhook.cli.call.open_node", partial(open_node, phone=phone))
-    monkeypatch.setattr("offhook.cli.conform.open_tester", partial(open_tester, phone=phone))
+    monkeypatch.setattr("offhook.cli.commands.call.open_node", partial(open_node, phone=phone))
+    monkeypatch.setattr(
+        "offhook.cli.commands.conform.open_tester", partial(open_tester, phone=phone)
+    )
     monkeypatch.setattr("offhook.identity.registries.POLL_SECONDS", 0.05)
     async with (
         open_node(home / "registry.toml", phone=network.phone(REGISTRY_NUMBER)),
@@ -85,7 +87,7 @@ async def test_a_business_registers_and_is_then_called_by_its_number_alone(
         fees.append(question.terms.fee.amount)
         return True
 
-    monkeypatch.setattr("offhook.cli.terminal.approve", approve)
+    monkeypatch.setattr("offhook.cli.ui.terminal.approve", approve)
     assert (await command("registry", "lookup", NUMBER)).code == 1
 
     registered = await command("registry", "register", "--config", "clinic.toml")

@@ -17,9 +17,9 @@ import nacl.bindings
 import psutil
 
 from offhook import Book, Cancel, Principal, Reschedule, cli
-from offhook.caller.etiquette import MustWait
+from offhook.caller.backoff import MustWait
 from offhook.calls.events import Exchanged
-from offhook.cli.logs import log_to_stderr
+from offhook.cli.ui.logs import log_to_stderr
 from offhook.runtime import clock, load
 from offhook.server.node import open_node
 from tests.support.parties import CALLER_NUMBER, yes
@@ -30,8 +30,8 @@ PATIENT_SECONDS = 6
 FORKS = multiprocessing.get_context("forkserver")
 FORKS.set_forkserver_preload(
     [
-        *("pytest", "uvloop", "offhook.cli.serve", "offhook.runtime.postgres"),
-        *("offhook.runtime.nats_limits", "offhook.server.metrics", __name__),
+        *("pytest", "uvloop", "offhook.cli.commands.serve", "offhook.runtime.store.postgres"),
+        *("offhook.runtime.bus.nats_limits", "offhook.server.metrics", __name__),
     ]
 )
 

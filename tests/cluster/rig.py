@@ -11,7 +11,7 @@ from contextlib import AsyncExitStack, asynccontextmanager, suppress
 import aiohttp
 
 from offhook import Availability, Book, Principal
-from offhook.caller.etiquette import MustWait
+from offhook.caller.backoff import MustWait
 from offhook.errors import OffhookError
 from offhook.legs.switchboard.answering import Answering
 from offhook.legs.switchboard.client import Switchboard

@@ -8,7 +8,7 @@ from statistics import median
 import pytest
 
 from offhook import Book
-from offhook.caller.etiquette import MustWait
+from offhook.caller.backoff import MustWait
 from offhook.runtime import clock
 from tests.cluster import processes
 from tests.cluster.rig import SOAK, scale, until

@@ -11,7 +11,6 @@ import msgspec
 import pytest
 
 from offhook import Availability, Book, Principal, cli
-from offhook.business import admission, surplus
 from offhook.errors import SettingsError, UsageError
 from offhook.identity.keys import KEYS_FILE, Keyring
 from offhook.runtime.settings import load
@@ -195,7 +194,7 @@ def test_the_settings_for_compose_are_valid(monkeypatch):
 
 
 async def test_only_the_newest_calls_that_came_to_nothing_are_kept(world, database, monkeypatch):
-    monkeypatch.setattr(surplus, "MAX_FRUITLESS", 2)
+    monkeypatch.setattr("offhook.business.retention.MAX_FRUITLESS", 2)
     clinic, caller = await world.business(database=database), await world.caller()
     reports = []
     for n, task in enumerate([Book("check-up"), *[Availability("check-up")] * 4]):
@@ -219,7 +218,7 @@ async def test_only_the_newest_calls_that_came_to_nothing_are_kept(world, databa
 
 
 async def test_strangers_share_one_limit_however_many_domains_they_have(world, monkeypatch):
-    monkeypatch.setattr(admission, "STRANGERS_FACTOR", 2)
+    monkeypatch.setattr("offhook.business.atep.handshake.STRANGERS_FACTOR", 2)
     clinic = await world.business(sessions_per_minute=1)
     callers = [await world.caller(f"{name}.example") for name in ("caller", "other", "platform")]
     reports = [

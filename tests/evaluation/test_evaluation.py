@@ -9,7 +9,7 @@ from evaluation.held_out import by_fold, our_answers
 from evaluation.scores import Answer, Share, score
 from evaluation.training import PRIORS, Recipe, Trainer
 from offhook.errors import InputError
-from offhook.verdict.model import shipped_weights
+from offhook.verdict.detector.weights import shipped_weights
 from offhook.verdict.words import language_file
 
 

@@ -18,7 +18,7 @@ from offhook.protocols.atep.envelope import read_envelope
 from offhook.protocols.atep.frames import FrameParser
 from offhook.protocols.atep.session import State, advance
 from offhook.protocols.canonical import canonical, read_object
-from offhook.protocols.switchboard_passes import Pass
+from offhook.protocols.switchboard.passes import Pass
 from offhook.verdict.formats.fields import Hints
 from offhook.verdict.formats.record import read_record
 from offhook.verdict.formats.stream import join_events, read_stream

@@ -101,7 +101,7 @@ async def test_dns_is_asked_when_no_registry_has_the_number(world):
 async def test_an_unproven_entry_does_not_lead_away_from_a_domain_that_was_named(
     world, monkeypatch
 ):
-    monkeypatch.setattr("offhook.business.proof.PROOF_REQUESTS", 0)
+    monkeypatch.setattr("offhook.business.atep.number_proof.PROOF_REQUESTS", 0)
     registry, listed = await open_registry(world), await world.business("other.example")
     await registry.register(listed)
     named = await world.business()

@@ -6,6 +6,7 @@ import pytest
 
 from offhook.errors import PeerError, SettingsError
 from offhook.runtime import clock
+from tests.support.commands import code_blocks
 from tests.support.desks import asking, book, hold, is_free, settings
 from tests.support.outside import (  # noqa: F401
     EXAMPLES,
@@ -19,6 +20,8 @@ from tests.support.outside import (  # noqa: F401
 )
 
 pytestmark = pytest.mark.peers
+
+BUSINESS = '[business]\nname = "Cedar"\nemail = "it@clinic.example"\nnumbers = ["+14635550100"]\n'
 
 JULY = date(clock.now().year + 1, 7, 14)
 
@@ -138,7 +141,10 @@ def test_the_example_runs(peer, certificates, tmp_path):
     config = tmp_path / "desk.toml"
     login = "".join(f'{key} = "{value}"\n' for key, value in LOGIN.items())
     fetch = f"[fetch]\nca = '{certificates.ca}'\n"
-    config.write_text(f'[caldav]\nurl = "{peer.app.url}"\n{login}{fetch}', "utf-8")
+    server = '[server]\npublic_url = "https://clinic.example"\n'
+    business = BUSINESS + code_blocks("desks.md", "toml")[0]
+    calendar = f'[business.caldav]\nurl = "{peer.app.url}"\n{login}'
+    config.write_text(f'data = "state"\n{server}{business}{calendar}{fetch}', "utf-8")
     output = subprocess.check_output(
         [sys.executable, EXAMPLES / "caldav_desk.py", config], text=True
     )

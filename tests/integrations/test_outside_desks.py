@@ -175,7 +175,9 @@ async def test_an_empty_200_books_nothing_and_its_time_is_free_again_later(peer,
     assert not await is_free(desk, at(10))
     peer.gateway.fault = None
     later = clock.timestamp() + IN_DOUBT_SECONDS + 1
-    monkeypatch.setattr("offhook.business.ledger.clock", SimpleNamespace(timestamp=lambda: later))
+    monkeypatch.setattr(
+        "offhook.business.desk.ledger.clock", SimpleNamespace(timestamp=lambda: later)
+    )
     assert await is_free(desk, at(10))
 
 

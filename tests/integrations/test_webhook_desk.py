@@ -6,7 +6,7 @@ from starlette.responses import JSONResponse
 from offhook.errors import PeerError
 from offhook.integrations.desk_settings import WebhookDeskSettings
 from offhook.integrations.webhook_desk import open_webhook_desk
-from offhook.runtime.fetch import FetchSettings, Forbidden
+from offhook.runtime.net.fetch import FetchSettings, Forbidden
 from tests.support import needs
 from tests.support.desks import book, hold, settings
 from tests.support.network import free_port

@@ -6,7 +6,7 @@ import numpy as np
 
 from offhook.audio.pcm import count, to_samples
 from offhook.legs.leg import HungUp, KeyHeard
-from offhook.legs.sip_address import SipAddress
+from offhook.legs.sip.address import SipAddress
 
 CALLER, BUSINESS = "+14635550142", "+14635550100"
 FRAMES = ["#1#", "#114635550100#", "#04831#"]

@@ -3,7 +3,7 @@ import pytest
 from offhook.errors import SettingsError, UsageError
 from offhook.legs.dialling import dialable
 from offhook.legs.sip import SipSettings, TrunkSettings
-from offhook.legs.sip_address import Invitation
+from offhook.legs.sip.address import Invitation
 from offhook.runtime.settings import load
 from tests.legs.support import BUSINESS, CALLER
 

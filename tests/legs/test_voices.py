@@ -8,10 +8,10 @@ from offhook.audio.activity import Onset, Utterance, VoiceActivity
 from offhook.audio.dtmf import KeyDetector
 from offhook.audio.pcm import RATE_HZ, silence
 from offhook.errors import InputError, Unreachable, UsageError
-from offhook.legs.piper import PiperVoice, fetch_voice
 from offhook.legs.speech import open_speech
+from offhook.legs.speech.piper import PiperVoice, fetch_voice
+from offhook.legs.speech.recordings import Recordings, read_recording
 from offhook.legs.speech_settings import DEFAULT_VOICES, SpeechSettings
-from offhook.legs.voices import Recordings, read_recording
 from tests.support import needs
 
 HELLO = "This is Cedar Grove Clinic's AI assistant. ATEP."

@@ -8,7 +8,7 @@ from starlette.routing import Route
 
 import offhook
 from offhook import Book, Cancel, Reschedule
-from offhook.business import proof
+from offhook.business.atep import number_proof
 from offhook.errors import PeerError
 from offhook.identity.identity import Identity
 from offhook.identity.keys import Keyring
@@ -83,7 +83,7 @@ def idle_months(monkeypatch):
 @pytest.fixture
 def no_proofs(monkeypatch):
     """Our answerer behaves as others do, which ignore `#9#`."""
-    monkeypatch.setattr(proof, "PROOF_REQUESTS", 0)
+    monkeypatch.setattr("offhook.business.atep.number_proof.PROOF_REQUESTS", 0)
     return monkeypatch
 
 
@@ -163,11 +163,11 @@ async def test_a_relayed_binding_cannot_register_our_answerers_number(world, los
 
 
 async def test_a_proof_is_waited_for_while_the_answerer_speaks(world, monkeypatch):
-    async def speak_first(prover, prove=proof.Prover._prove):
+    async def speak_first(prover, prove=number_proof.Prover._prove):
         await prover._call.say("Let me see how I can help you with that today, one moment please.")
         await prove(prover)
 
-    monkeypatch.setattr(proof.Prover, "_prove", speak_first)
+    monkeypatch.setattr(number_proof.Prover, "_prove", speak_first)
     registry, clinic = await open_registry(world), await world.business()
     card = await claimant(world, [CLINIC_NUMBER], relay_to=clinic)
 
@@ -192,7 +192,7 @@ async def test_an_unproven_claim_yields_to_a_proven_one_and_replaces_none(world,
     with pytest.raises(PeerError, match="listed already"):
         await registry.register(clinic)
     with no_proofs.context() as patch:
-        patch.setattr(proof, "PROOF_REQUESTS", 2)
+        patch.setattr("offhook.business.atep.number_proof.PROOF_REQUESTS", 2)
         assert (await registry.register(clinic)).proven
     with pytest.raises(PeerError, match="listed already"):
         await registry.client.register(CLINIC_NUMBER, relay)

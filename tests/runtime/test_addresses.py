@@ -2,7 +2,7 @@ import pytest
 from starlette.datastructures import Headers
 
 from offhook.errors import InputError
-from offhook.runtime.addresses import (
+from offhook.runtime.net.addresses import (
     Networks,
     client_address,
     is_public,

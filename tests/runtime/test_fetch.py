@@ -13,7 +13,7 @@ from starlette.responses import RedirectResponse, Response, StreamingResponse
 from starlette.routing import Route
 
 from offhook.errors import SettingsError, Unreachable
-from offhook.runtime.fetch import Fetcher, FetchSettings, Forbidden
+from offhook.runtime.net.fetch import Fetcher, FetchSettings, Forbidden
 from tests.support.network import serving
 
 pytestmark = pytest.mark.usefixtures("virtual_time")

@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from offhook.runtime.limits import MemoryLimiter, Rate, Window
+from offhook.runtime.limits import MemoryLimiter, Rate, RateWindow
 
 pytestmark = pytest.mark.usefixtures("virtual_time")
 
@@ -10,7 +10,7 @@ ONE_A_MINUTE = Rate(1, 60)
 
 
 async def test_no_span_admits_more_than_the_count_and_the_wait_is_exact():
-    window = Window(Rate(3, 60))
+    window = RateWindow(Rate(3, 60))
     assert window.take() == 0
     await asyncio.sleep(50)
     assert [window.take() for _ in range(4)] == pytest.approx([0, 0, 10, 10])
@@ -19,7 +19,7 @@ async def test_no_span_admits_more_than_the_count_and_the_wait_is_exact():
 
 
 async def test_a_count_of_zero_admits_nobody():
-    assert Window(Rate(0, 60)).take() == 60
+    assert RateWindow(Rate(0, 60)).take() == 60
 
 
 async def test_keys_and_rates_are_counted_apart():

@@ -7,7 +7,7 @@ import pytest
 from aiosmtpd.smtp import SMTP
 
 from offhook import cli
-from offhook.runtime.mail import MailSettings
+from offhook.runtime.net.mail import MailSettings
 from tests.support.network import free_port
 
 

@@ -7,8 +7,8 @@ from contextlib import closing
 import pytest
 
 from offhook.errors import StoreError
-from offhook.runtime.sqlite import SqliteStore
 from offhook.runtime.store import Conflict
+from offhook.runtime.store.sqlite import SqliteStore
 from tests.support.network import free_port
 
 SCHEMA = ["CREATE TABLE items (name TEXT PRIMARY KEY, n BIGINT, x DOUBLE PRECISION, raw BYTEA)"]
@@ -203,7 +203,7 @@ async def test_the_loop_runs_while_another_writer_holds_the_file(sqlite, tmp_pat
 async def test_a_second_process_loses_nothing_that_it_was_told_even_when_killed(sqlite, tmp_path):
     program = f"""
         import asyncio, pathlib
-        from offhook.runtime.sqlite import SqliteStore
+        from offhook.runtime.store.sqlite import SqliteStore
 
         async def main():
             store = await SqliteStore.open(pathlib.Path({str(tmp_path / "items.db")!r}))

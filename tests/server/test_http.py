@@ -15,7 +15,7 @@ from starlette.routing import Route
 from offhook.errors import SettingsError, StoreError
 from offhook.runtime import clock
 from offhook.runtime.settings import load
-from offhook.runtime.sockets import DEAF, SocketRoute, SocketServer
+from offhook.runtime.web.sockets import DEAF, SocketRoute, SocketServer
 from offhook.server.config import Config, ServerSettings
 from offhook.server.http import DRAIN_SECONDS, MAX_BODY_BYTES, MAX_HEAD_BYTES, REQUEST_SECONDS
 from offhook.server.node import open_node

@@ -5,7 +5,7 @@ from datetime import UTC, datetime, time, timedelta
 import msgspec
 
 from offhook.business.desk import Booking
-from offhook.business.schedule import ScheduleSettings
+from offhook.business.desk.schedule import ScheduleSettings
 from offhook.protocols.atep.intents import AvailabilityRequest, Preferences
 from offhook.protocols.atep.values import Window
 from offhook.runtime import clock

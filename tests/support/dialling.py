@@ -4,7 +4,7 @@ import asyncio
 import re
 from datetime import timedelta
 
-from offhook.business.answering import answer
+from offhook.business.call import answer
 from offhook.legs.leg import HungUp, KeyHeard, SpeechStarted, WordsHeard
 from offhook.runtime import clock
 from tests.support.parties import CALLER_NUMBER

@@ -2,7 +2,7 @@
 
 import copy
 
-from offhook.business import answerer
+from offhook.business.atep import answerer
 from offhook.errors import Unreachable
 from offhook.protocols.atep.messages import BODIES, TYPES
 from offhook.protocols.atep.receipt import sign_receipt

@@ -3,8 +3,8 @@
 import json
 from datetime import timedelta
 
+from offhook.conversation.handshake import HandshakeDriver
 from offhook.conversation.live import LiveCall
-from offhook.conversation.opening import Opening
 from offhook.conversation.timeline import Timeline
 from offhook.protocols.atep.delegation import (
     Delegation,
@@ -95,7 +95,7 @@ class Puppet:
         leg = await self.world.network.phone(CALLER_NUMBER).dial(self.business.settings.numbers[0])
         hello = self.hello(leg.info.call_id)
         self.call = await self.world.stack.enter_async_context(LiveCall(leg, Timeline()))
-        async with Opening(self.call, "caller", "An AI. ATEP.", HelloFrame()) as opening:
+        async with HandshakeDriver(self.call, "caller", "An AI. ATEP.", HelloFrame()) as opening:
             await opening.peer()
             ack = await self.send("hello", hello)
             self.session = ack["session"]

@@ -17,7 +17,7 @@ from websockets.exceptions import ConnectionClosed
 from yarl import URL
 
 from offhook.runtime.bus import MemoryBus
-from offhook.runtime.sockets import SocketServer
+from offhook.runtime.web.sockets import SocketServer
 from offhook.server.config import ServerSettings
 from offhook.server.http import build_app, listen, serve_http
 from offhook.switchboard.role import open_switchboard

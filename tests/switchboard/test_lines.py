@@ -7,7 +7,7 @@ import jwt
 import pytest
 
 from offhook.runtime import clock
-from offhook.switchboard.lines import Lines
+from offhook.switchboard.accounts.lines import Lines
 from tests.switchboard.browser import Browser
 from tests.switchboard.rig import DAY, HOUR, MINUTE, Line
 

@@ -8,7 +8,7 @@ import pytest
 
 from tests.switchboard.rig import MINUTE
 
-OURS = ("offhook.switchboard.", "offhook.server.", "offhook.runtime.sockets")
+OURS = ("offhook.switchboard.", "offhook.server.", "offhook.runtime.web.sockets")
 
 
 @pytest.fixture

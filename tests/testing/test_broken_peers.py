@@ -5,9 +5,11 @@ from dataclasses import replace
 
 import pytest
 
-from offhook.business import access, admission, commitment, mandates
-from offhook.caller.authority import Authority
-from offhook.conversation.exchange import Exchange
+from offhook.business.atep import delegation, mandates
+from offhook.business.atep import receipts as commitment
+from offhook.business.bookings import access
+from offhook.caller.atep.delegation import Authority
+from offhook.conversation.atep_client import AtepClient
 from offhook.protocols.atep import receipt as receipts
 from offhook.protocols.atep.delegation import Delegation
 from offhook.protocols.atep.handshake import Handshake
@@ -137,7 +139,7 @@ ANSWERER_FAULTS = {
     "mandate": lambda patch: patch.setattr(mandates, "require_mandate", lambda *_: None),
     "caps": lambda patch: patch.setattr(Delegation, "check_date", lambda *_: None),
     "scope": lambda patch: patch.setattr(Delegation, "check_covers", lambda *_: None),
-    "forged-delegation": lambda patch: patch.setattr(admission, "verify_delegation", lambda *_: 1),
+    "forged-delegation": lambda patch: patch.setattr(delegation, "verify_delegation", lambda *_: 1),
     "log-hash": lambda patch: wrong_receipt(patch, log_hash="sha256:" + "0" * 64),
     "receipt": lambda patch: wrong_receipt(patch, summary="Something else."),
     "wrong-keys": lambda patch: patch.setattr(Handshake, "keys_heard", hears_what_it_expects),
@@ -213,8 +215,8 @@ async def test_a_caller_that_does_not_back_off(world):
     assert failed(await (await start_tester(world)).caller(in_two_calls)).keys() == {"backs-off"}
 
 
-def sends(patch, change, seal=Exchange.seal):
-    patch.setattr(Exchange, "seal", lambda self, body, wire=None: seal(self, *change(body, wire)))
+def sends(patch, change, seal=AtepClient.seal):
+    patch.setattr(AtepClient, "seal", lambda self, body, wire=None: seal(self, *change(body, wire)))
 
 
 def other_summary(body, wire):

@@ -9,7 +9,7 @@ from offhook.errors import InputError
 from offhook.verdict import gate
 from offhook.verdict.detector import Detection
 from offhook.verdict.judge import MAX_CALL_CHARS, MAX_TURNS
-from offhook.verdict.outcome import Outcome
+from offhook.verdict.outcome import Standing
 
 GOAL = "Book a table for two on Friday at 7 pm"
 ASK = "I'm an AI assistant. Could I book a table for two on Friday at seven?"
@@ -114,7 +114,7 @@ def test_a_known_or_self_declared_machine_is_never_human_attested():
     ],
 )
 def test_each_label_takes_its_confidence(voice, label):
-    outcome = Outcome("confirmed", 4)
+    outcome = Standing("confirmed", 4)
     facts = gate.Facts(
         call=BY_A_PERSON, commitment=None, outcome=outcome, voice=voice, artifact=None, review=None
     )

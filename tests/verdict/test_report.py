@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from offhook.calls.events import Detected, Pressed, Spoke
 from offhook.calls.transcript import Transcript, Turn
-from offhook.conversation.archive import Archive
+from offhook.conversation.records.archive import Archive
 from offhook.runtime import clock
 from offhook.verdict.judge import judge
 from offhook.verdict.report import report_of

@@ -6,18 +6,18 @@ from collections.abc import Awaitable
 from datetime import timedelta
 from typing import Any, TypeVar
 
-from offhook.business import surplus
-from offhook.business.claims import Claims
+from offhook.business import retention
+from offhook.business.atep.call_matching import CallMatching
+from offhook.business.atep.sessions import Sessions
 from offhook.business.desk import Desk
+from offhook.business.desk.schedule import Schedule
 from offhook.business.do_not_call import DoNotCall
 from offhook.business.inbox import Inbox
-from offhook.business.schedule import Schedule
-from offhook.business.sessions import Sessions
+from offhook.business.quotas import Quotas
 from offhook.business.settings import BusinessSettings
-from offhook.business.sightings import Sightings
-from offhook.conversation.archive import Archive
 from offhook.conversation.brains.brain import Brain
-from offhook.conversation.recording import Recorder
+from offhook.conversation.records.archive import Archive
+from offhook.conversation.records.recording import Recorder
 from offhook.errors import Unreachable
 from offhook.identity.discovery import Discovery
 from offhook.identity.identity import Identity, card_url
@@ -81,8 +81,8 @@ class Business:
         self.zone = self.schedule.zone
         self.retention = timedelta(days=settings.retention_days)
         self.sessions = Sessions(runtime.store, key, self.retention)
-        self.sightings = Sightings(runtime, key)
-        self.claims = Claims(runtime.store, key, settings)
+        self.sightings = CallMatching(runtime, key)
+        self.claims = Quotas(runtime.store, key, settings)
         self.archive = Archive(runtime.store, key)
         self.inbox = Inbox(runtime, key, self.archive.news)
         self.do_not_call = DoNotCall(runtime.store, key, settings.do_not_call_days)
@@ -127,7 +127,7 @@ class Business:
             await self.inbox.sweep(tx, self.retention)
             await self.do_not_call.sweep(tx)
             await self.archive.forget(tx, self.retention)
-            await surplus.sweep(tx, self.key)
+            await retention.sweep(tx, self.key)
 
         before = clock.now() - self.retention
         await self.runtime.store.run(work)

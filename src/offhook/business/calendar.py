@@ -6,10 +6,10 @@ from datetime import datetime
 from msgspec import Struct
 
 from offhook.business.desk import Booking
-from offhook.business.hours import Span, local
-from offhook.business.ledger import FOR_GOOD, Page, open_ledger
-from offhook.business.schedule import Schedule, ScheduleSettings
-from offhook.business.scheduled import ScheduledDesk, same_slot
+from offhook.business.desk.hours import Span, local
+from offhook.business.desk.ledger import FOR_GOOD, Page, open_ledger
+from offhook.business.desk.schedule import Schedule, ScheduleSettings
+from offhook.business.desk.scheduled import ScheduledDesk, same_slot
 from offhook.errors import UsageError
 from offhook.protocols.atep.values import new_id
 from offhook.runtime.context import Runtime

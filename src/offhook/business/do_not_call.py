@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 
 from offhook.errors import UsageError
 from offhook.runtime import clock
-from offhook.runtime.addresses import registrable_domain
+from offhook.runtime.net.addresses import registrable_domain
 from offhook.runtime.store import Store, Transaction
 
 

@@ -10,7 +10,7 @@ import msgspec
 from msgspec import Struct, structs
 
 from offhook.business.desk import AcceptedQuote, Desk
-from offhook.conversation.news import Kind, News
+from offhook.conversation.events import Kind, PartyEvent
 from offhook.protocols.atep.intents import MessageRequest
 from offhook.runtime import clock
 from offhook.runtime.context import Runtime
@@ -27,7 +27,7 @@ class Taken(Struct, frozen=True):
 
 
 class Inbox:
-    def __init__(self, runtime: Runtime, business: str, news: News) -> None:
+    def __init__(self, runtime: Runtime, business: str, news: PartyEvent) -> None:
         self._store, self._jobs, self._business = runtime.store, runtime.jobs, business
         self._news = news
         self.job = f"tell desk {business}"

@@ -4,12 +4,13 @@ from functools import partial
 
 from starlette.routing import Route
 
-from offhook.business import answerer, tables
+from offhook.business import tables
+from offhook.business.atep import answerer
+from offhook.business.atep.endpoint import AtepEndpoint
+from offhook.business.atep.step import resume_job
+from offhook.business.bookings.by_voice import VoiceAgreements
 from offhook.business.business import Business
-from offhook.business.endpoint import Endpoint
-from offhook.business.step import resume_job
-from offhook.business.voice.agreements import Agreements
-from offhook.conversation.archive import Archive
+from offhook.conversation.records.archive import Archive
 
 SWEEP_SECONDS = 3600
 
@@ -18,8 +19,8 @@ async def open_business(business: Business) -> list[Route]:
     runtime = business.runtime
     await runtime.store.migrate("business", tables.MIGRATIONS)
     await Archive.open(runtime.store, business.key)
-    await Agreements(business).open()
-    return [*Endpoint(business).routes, business.identity.route(runtime.public_url)]
+    await VoiceAgreements(business).open()
+    return [*AtepEndpoint(business).routes, business.identity.route(runtime.public_url)]
 
 
 def take_jobs(business: Business) -> None:
@@ -28,4 +29,4 @@ def take_jobs(business: Business) -> None:
     jobs.handle(resume_job(business), partial(answerer.resume, business))
     jobs.handle(business.inbox.job, business.tell_desk)
     jobs.every(f"sweep {business.key}", SWEEP_SECONDS, business.sweep)
-    Agreements(business).take_jobs()
+    VoiceAgreements(business).take_jobs()

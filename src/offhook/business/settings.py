@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta
 
-from offhook.business.schedule import ScheduleSettings
+from offhook.business.desk.schedule import ScheduleSettings
 from offhook.conversation.party import PartySettings
 from offhook.protocols.atep.card import (
     WELL_KNOWN_PATH,

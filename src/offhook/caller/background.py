@@ -48,7 +48,7 @@ _MIGRATIONS = [
 ]
 
 
-class Busy(UsageError):
+class TooManyCalls(UsageError):
     """No more calls can be taken on just now."""
 
 
@@ -56,7 +56,7 @@ class KeyReused(UsageError):
     """An idempotency key came again with another call."""
 
 
-class Wanted(Struct, frozen=True):
+class CallRequest(Struct, frozen=True):
     target: str
     tasks: tuple[Task, ...]
     principal: Principal | None = None
@@ -65,7 +65,7 @@ class Wanted(Struct, frozen=True):
     despite: str | None = None
 
 
-class Call(Struct, frozen=True, kw_only=True):
+class BackgroundCall(Struct, frozen=True, kw_only=True):
     """A call as it stands. `events` come while it is under way, and `report` once it has ended."""
 
     id: str
@@ -84,14 +84,14 @@ class BackgroundCalls:
         self._transcripts: dict[str, tuple[Turn, ...]] = {}
         self._most_transcripts = transcripts
 
-    async def start(self, wanted: Wanted, key: str | None = None) -> Call:
+    async def start(self, wanted: CallRequest, key: str | None = None) -> BackgroundCall:
         """Dial, unless a call was started with this `key`: then that one is returned."""
         key, digest = _digest(key or new_id("key")), _digest(wanted)
         if (call_id := await self._started_with(key, digest)) is None:
             if len(self._tasks) >= self._at_once:
-                raise Busy(f"{self._at_once} calls are under way. Wait for one to end.")
+                raise TooManyCalls(f"{self._at_once} calls are under way. Wait for one to end.")
             if not self._runtime.load.admits_call():
-                raise Busy("This node is stopping, or overloaded. Ask again.")
+                raise TooManyCalls("This node is stopping, or overloaded. Ask again.")
             claimed: asyncio.Future[object] = asyncio.get_running_loop().create_future()
             self._tasks.spawn(self._run(wanted, key, digest, claimed))
             await asyncio.shield(claimed)
@@ -100,7 +100,7 @@ class BackgroundCalls:
             return call
         raise StoreError("The call could not be recorded, so nobody was dialled.")
 
-    async def follow(self, call_id: str, seconds: float = 0) -> Call | None:
+    async def follow(self, call_id: str, seconds: float = 0) -> BackgroundCall | None:
         """Wait up to `seconds` for the call to end. None if there is no such call."""
         now = asyncio.get_running_loop().time
         until = now() + seconds
@@ -122,7 +122,7 @@ class BackgroundCalls:
             raise KeyReused("That idempotency key was used for another call. Make a new one.")
         return str(row[0]) if row else None
 
-    async def _read(self, call_id: str) -> Call | None:
+    async def _read(self, call_id: str) -> BackgroundCall | None:
         row = call_id.isprintable() and await self._store.one(
             "SELECT state, alive_until, problem FROM background_calls WHERE id = ?", call_id
         )
@@ -130,15 +130,15 @@ class BackgroundCalls:
             return None
         state, alive_until, problem = row
         if state == "not_placed" or (state == "under_way" and clock.timestamp() < alive_until):
-            return Call(id=call_id, state=state, problem=problem)
+            return BackgroundCall(id=call_id, state=state, problem=problem)
         if (report := await self.caller.platform.archive.call(call_id, with_logs=False)) is None:
-            return Call(id=call_id, state="lost", problem=_LOST)
+            return BackgroundCall(id=call_id, state="lost", problem=_LOST)
         transcript = self._transcripts.get(call_id, report.transcript)
         report = structs.replace(report, transcript=transcript, bundles=())
-        return Call(id=call_id, state="ended", done=report.done, report=report)
+        return BackgroundCall(id=call_id, state="ended", done=report.done, report=report)
 
     async def _run(
-        self, wanted: Wanted, key: str, digest: str, claimed: asyncio.Future[object]
+        self, wanted: CallRequest, key: str, digest: str, claimed: asyncio.Future[object]
     ) -> None:
         """The key is on disk before anyone's phone rings, and only its first taker dials."""
         call_id = new_id("c")
@@ -153,7 +153,7 @@ class BackgroundCalls:
         if is_ours:
             await self._place(call_id, wanted)
 
-    async def _place(self, call_id: str, wanted: Wanted) -> None:
+    async def _place(self, call_id: str, wanted: CallRequest) -> None:
         renewing = asyncio.create_task(self._renew(call_id))
         problem = None
         try:

@@ -7,9 +7,9 @@ from weakref import WeakValueDictionary
 
 from msgspec import structs
 
-from offhook.caller.approval import Approver
+from offhook.caller.approvals import Approver
+from offhook.caller.call import OutgoingCall
 from offhook.caller.order import Order
-from offhook.caller.placing import Placing
 from offhook.caller.platform import Platform
 from offhook.caller.shortcut import PhoneFor, Shortcut, find_shortcut
 from offhook.calls.report import CallReport
@@ -104,7 +104,7 @@ class Caller:
             order.target,
             recorded=lambda: platform.settings.records,
         ):
-            placing = Placing(platform, phone, order, self._turn(phone, order.target))
+            placing = OutgoingCall(platform, phone, order, self._turn(phone, order.target))
             with platform.pending.during(order.timeline.id):
                 return await platform.runtime.load.carry(order.timeline.id, placing.run())
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from offhook.caller.approval import Approver
+from offhook.caller.approvals import Approver
 from offhook.calls.report import CallReport
 from offhook.calls.tasks import Cancel, Goal, Handoff, Principal, Reschedule, Task
 from offhook.conversation.timeline import Timeline

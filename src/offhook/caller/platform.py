@@ -2,15 +2,15 @@
 
 from datetime import timedelta
 
-from offhook.caller import etiquette, tables
-from offhook.caller.authority import Authority
+from offhook.caller import backoff, tables
+from offhook.caller.atep.delegation import Authority
+from offhook.caller.atep.receipts import Settlement
 from offhook.caller.pending import Pending
 from offhook.caller.settings import CallerSettings
-from offhook.caller.settlement import Settlement
 from offhook.caller.voice.receipts import VoiceReceipts
-from offhook.conversation.archive import Archive
 from offhook.conversation.brains.brain import Brain
-from offhook.conversation.recording import Recorder
+from offhook.conversation.records.archive import Archive
+from offhook.conversation.records.recording import Recorder
 from offhook.identity.discovery import Discovery
 from offhook.identity.identity import Identity, card_url
 from offhook.identity.keys import Keyring
@@ -75,7 +75,7 @@ class Platform:
             await self.authority.sweep(tx, retention)
             await self.archive.forget(tx, retention)
             await self.pending.sweep(tx)
-            await etiquette.sweep(tx)
+            await backoff.sweep(tx)
 
         await self.runtime.store.run(work)
         self.recorder.forget(clock.now() - retention)

@@ -14,7 +14,7 @@ Label = Literal[
 NOT_DONE: tuple[Label, ...] = ("refused", "unverified")
 
 
-class Voice(Struct, frozen=True):
+class Stretch(Struct, frozen=True):
     """One stretch of a call, by the indexes of its first and last turns."""
 
     first: int
@@ -41,7 +41,7 @@ class Verdict(Struct, frozen=True, kw_only=True):
     reported_complete: bool | None = None
     evidence: tuple[str, ...] = ()
     """What weighed most in telling who answered."""
-    stretches: tuple[Voice, ...] = ()
+    stretches: tuple[Stretch, ...] = ()
 
     @property
     def done(self) -> bool:

@@ -89,7 +89,7 @@ def _dispatch(arguments: Sequence[str]) -> int:
         return 0
     from cyclopts import App, CycloptsError
 
-    from offhook.cli.output import PipedConsole
+    from offhook.cli.ui.output import PipedConsole
 
     app = App(
         name="offhook",
@@ -103,7 +103,7 @@ def _dispatch(arguments: Sequence[str]) -> int:
         suppress_keyboard_interrupt=False,
     )
     for name, (target, _) in COMMANDS.items():
-        app.command(f"offhook.cli.{target}", name=name)
+        app.command(f"offhook.cli.commands.{target}", name=name)
     try:
         return int(app(arguments))
     except CycloptsError:  # cyclopts has said what is wrong with the arguments
@@ -122,7 +122,7 @@ def _overview() -> str:
 
 
 def _run_async(command: Coroutine[Any, Any, Any]) -> Any:
-    from offhook.cli.interrupts import interruptible
+    from offhook.cli.ui.interrupts import interruptible
 
     if sys.platform == "win32":
         from asyncio import run
@@ -132,7 +132,7 @@ def _run_async(command: Coroutine[Any, Any, Any]) -> Any:
 
 
 def _failed(error: BaseException) -> int:
-    from offhook.cli.output import discard, errors, print_error
+    from offhook.cli.ui.output import discard, errors, print_error
 
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]

@@ -3,8 +3,8 @@
 import asyncio
 from contextlib import suppress
 
-from offhook.conversation.exchange import Exchange
-from offhook.conversation.opening import Opening
+from offhook.conversation.atep_client import AtepClient
+from offhook.conversation.handshake import HandshakeDriver
 from offhook.errors import OffhookError
 from offhook.protocols.atep.errors import AtepError
 from offhook.protocols.atep.handshake import agreed_pace
@@ -15,7 +15,7 @@ COURTESY_SECONDS = 2
 
 
 async def complete_binding(
-    opening: Opening, exchange: Exchange, hello: Hello, ack: HelloAck
+    opening: HandshakeDriver, exchange: AtepClient, hello: Hello, ack: HelloAck
 ) -> None:
     opening.challenges(hello.challenge, ack.challenge, agreed_pace(hello.dtmf_ms, ack.dtmf_ms))
     try:

@@ -28,13 +28,13 @@ _FAREWELL = re.compile(r"\b(?:good ?)?bye\W*\Z", re.I)
 _APOLOGY = "Sorry, I cannot answer just now. Please call again later."
 
 
-class Message(Struct, frozen=True):
+class LineMessage(Struct, frozen=True):
     at: datetime
     caller: str = field(name="from")
     text: str
 
 
-Keep = Callable[[Message], Awaitable[None]]
+Keep = Callable[[LineMessage], Awaitable[None]]
 """Returns once the message is safe."""
 
 
@@ -155,7 +155,7 @@ class _Conversation:
     async def _act(self, actions: list[Action]) -> None:
         for action in actions:
             if isinstance(action, TakeMessage):
-                await self._keep(Message(clock.now(), self._leg.other, action.text))
+                await self._keep(LineMessage(clock.now(), self._leg.other, action.text))
                 log.info("Took a message. `offhook line messages` shows it.")
         # One `say` a turn, which keeps two quick machines within the switchboard's rate.
         if words := " ".join(action.text for action in actions if isinstance(action, Say)):

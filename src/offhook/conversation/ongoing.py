@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from offhook.calls.events import Event
 from offhook.calls.transcript import Direction
-from offhook.conversation.archive import hello_was_given, wordless
+from offhook.conversation.records.archive import hello_was_given, wordless
 from offhook.conversation.timeline import Timeline
 from offhook.errors import Unreachable
 from offhook.protocols.atep.values import new_id

@@ -19,7 +19,7 @@ from offhook.protocols.atep.registry import (
 from offhook.protocols.atep.values import Shape
 from offhook.protocols.canonical import Json, canonical, read_object
 from offhook.runtime import clock
-from offhook.runtime.fetch import Fetcher
+from offhook.runtime.net.fetch import Fetcher
 
 LOOKUP_SECONDS = 3
 SUBMIT_SECONDS = 15

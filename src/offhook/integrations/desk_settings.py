@@ -6,7 +6,7 @@ from msgspec import Meta
 
 from offhook.integrations.webhooks import signing_key
 from offhook.protocols.atep.values import require
-from offhook.runtime.fetch import keeps_secrets
+from offhook.runtime.net.fetch import keeps_secrets
 from offhook.runtime.settings import Secret, Table
 
 

@@ -13,9 +13,9 @@ from offhook.calls.report import CallReport
 from offhook.calls.tasks import Task
 from offhook.calls.transcript import ToolCall, Transcript
 from offhook.calls.verdict import Verdict
-from offhook.conversation.host import Briefing, leave_to_host
 from offhook.conversation.live import LiveCall
 from offhook.conversation.talk import Talk
+from offhook.conversation.talking_leg import Briefing, leave_to_host
 from offhook.conversation.timeline import Listener, Timeline
 from offhook.errors import Unreachable, UsageError
 from offhook.integrations.framework_leg import Framework, FrameworkLeg, run_on
@@ -73,7 +73,7 @@ class FrameworkCall(Framework, ABC):
         on_event: Listener | None = None,
     ) -> CallReport:
         """Answer as `business`. The two numbers tell this call from others at the same moment."""
-        from offhook.business.answering import answer
+        from offhook.business.call import answer
 
         async def attend() -> CallReport:
             ours = business.settings.numbers[0]

@@ -8,12 +8,12 @@ import numpy as np
 
 from offhook.audio.pcm import Samples, silence
 from offhook.calls.transcript import ToolCall
-from offhook.conversation.host import Briefing, Said
+from offhook.conversation.talking_leg import Briefing, Said
 from offhook.errors import CallEnded
 from offhook.legs.audio import AudioLeg
 from offhook.legs.dialling import dialable
 from offhook.legs.leg import LegEvent, LegInfo, SpeechEnded, SpeechStarted, WordsHeard
-from offhook.legs.voices import Recordings
+from offhook.legs.speech.recordings import Recordings
 
 RECOGNITION_S = 1.5
 """A framework does not report a sound that had no words, so this is waited out after each."""

@@ -13,7 +13,7 @@ from offhook.audio.dtmf import KEYS
 from offhook.audio.pcm import RATE_HZ, Samples, resample
 from offhook.calls.report import CallReport
 from offhook.calls.tasks import Task
-from offhook.conversation.host import Briefing
+from offhook.conversation.talking_leg import Briefing
 from offhook.errors import Unreachable, needs_extra
 from offhook.integrations.framework import FrameworkCall, as_messages
 

@@ -13,9 +13,9 @@ from pydantic import Field, WithJsonSchema
 
 from offhook.caller.background import (
     LONGEST_WAIT_SECONDS,
+    BackgroundCall,
     BackgroundCalls,
-    Call,
-    Wanted,
+    CallRequest,
     open_background_calls,
 )
 from offhook.caller.caller import Caller
@@ -59,7 +59,7 @@ class _Tools:
         A time with no offset is the business's own. The user, not you, is asked about any fee or
         cancellation.
         """
-        wanted = Wanted(target, tuple(map(read_task, tasks)), card=card, despite=despite)
+        wanted = CallRequest(target, tuple(map(read_task, tasks)), card=card, despite=despite)
         return _shown(await self._calls.start(wanted))
 
     async def follow_call(
@@ -87,7 +87,7 @@ class _Tools:
         return {"receipt": verified.receipt, "signed_by": [s.side for s in verified.signers]}
 
 
-def _shown(call: Call) -> Json:
+def _shown(call: BackgroundCall) -> Json:
     if call.problem:
         raise UsageError(call.problem)
     if (report := call.report) is None:

@@ -11,10 +11,10 @@ from abc import abstractmethod
 from msgspec import structs
 
 from offhook.business.desk import Booking
-from offhook.business.hours import DAY_SECONDS, local
-from offhook.business.ledger import Page
-from offhook.business.schedule import Busy
-from offhook.business.scheduled import ScheduledDesk, same_slot
+from offhook.business.desk.hours import DAY_SECONDS, local
+from offhook.business.desk.ledger import Page
+from offhook.business.desk.schedule import Busy
+from offhook.business.desk.scheduled import ScheduledDesk, same_slot
 from offhook.errors import PeerError, Unreachable
 from offhook.runtime import clock
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from offhook.audio.activity import Onset, VoiceActivity
 from offhook.audio.pcm import RATE_HZ, Samples, resample
-from offhook.conversation.host import Briefing
+from offhook.conversation.talking_leg import Briefing
 from offhook.errors import UsageError, needs_extra
 from offhook.integrations.framework import Dial, FrameworkCall, as_messages
 

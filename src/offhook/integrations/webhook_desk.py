@@ -6,16 +6,16 @@ import msgspec
 from msgspec import Struct
 
 from offhook.business.desk import Booking
-from offhook.business.hours import local
-from offhook.business.ledger import Ledger, open_ledger
-from offhook.business.schedule import Busy, Schedule, ScheduleSettings
+from offhook.business.desk.hours import local
+from offhook.business.desk.ledger import Ledger, open_ledger
+from offhook.business.desk.schedule import Busy, Schedule, ScheduleSettings
 from offhook.errors import PeerError
 from offhook.integrations.desk_settings import WebhookDeskSettings
 from offhook.integrations.outside_desk import MAX_REPLY_BYTES, OutsideDesk
 from offhook.integrations.webhooks import signed_headers, signing_key
 from offhook.protocols.atep.values import Window, new_id
 from offhook.runtime.context import Runtime
-from offhook.runtime.fetch import Fetcher
+from offhook.runtime.net.fetch import Fetcher
 
 T = TypeVar("T")
 

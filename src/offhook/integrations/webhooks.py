@@ -8,7 +8,7 @@ import hmac
 
 from offhook.errors import Unreachable
 from offhook.runtime import clock
-from offhook.runtime.fetch import Fetcher
+from offhook.runtime.net.fetch import Fetcher
 
 SECRET_PREFIX = "whsec_"
 MIN_KEY_BYTES = 24

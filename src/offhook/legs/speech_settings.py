@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from offhook.errors import SettingsError
-from offhook.runtime.own_service import parse_url
+from offhook.runtime.net.own_service import parse_url
 from offhook.runtime.settings import Secret, Table
 
 MODELS = ("tiny", "base", "small", "medium")

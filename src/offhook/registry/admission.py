@@ -14,7 +14,7 @@ from offhook.protocols.atep.registry import Registration
 from offhook.protocols.atep.values import new_id
 from offhook.registry.settings import RegistrySettings
 from offhook.runtime import clock
-from offhook.runtime.addresses import registrable_domain
+from offhook.runtime.net.addresses import registrable_domain
 from offhook.runtime.store import Transaction
 
 DAY = timedelta(days=1)
@@ -26,7 +26,7 @@ STRANGER_CALLS_TO_A_NUMBER = 2
 STRANGER_CALLS_FOR_A_DOMAIN = 3
 
 
-class Refused(OffhookError):
+class RegistrationRefused(OffhookError):
     def __init__(self, status: int, reason: str, wait_seconds: float | None = None) -> None:
         super().__init__(reason)
         self.status, self.wait_seconds = status, wait_seconds
@@ -47,13 +47,13 @@ def check_applicant(settings: RegistrySettings, asked: Registration) -> None:
             raise UsageError("That is not the E.164 form of the number.")
         domain = registrable_domain(asked.card)
     except OffhookError as problem:
-        raise Refused(422, str(problem)) from None
+        raise RegistrationRefused(422, str(problem)) from None
     # By country and not by calling code: +1 also covers islands that are dear to call.
     countries = [country.upper() for country in settings.countries] or [_country(settings.number)]
     if _country(asked.number) not in countries:
-        raise Refused(403, f"We call only numbers in {', '.join(countries)}.")
+        raise RegistrationRefused(403, f"We call only numbers in {', '.join(countries)}.")
     if settings.domains and domain not in map(registrable_domain, settings.domains):
-        raise Refused(403, "We take no registrations from that domain.")
+        raise RegistrationRefused(403, "We take no registrations from that domain.")
 
 
 async def admit(
@@ -135,7 +135,7 @@ async def _check(tx: Transaction, limit: _Limit) -> None:
         since,
     )
     if made >= limit.count:
-        raise Refused(429, limit.reason, first - since if first else None)
+        raise RegistrationRefused(429, limit.reason, first - since if first else None)
 
 
 def _country(number: str) -> str:

@@ -9,7 +9,7 @@ from offhook.identity.identity import bare_platform, card_url
 from offhook.identity.keys import Keyring
 from offhook.legs.leg import Phone
 from offhook.registry import admission, tables
-from offhook.registry.routes import Routes
+from offhook.registry.routes import RegistryRoutes
 from offhook.registry.settings import RegistrySettings
 from offhook.registry.verifications import Verifications
 from offhook.registry.verifier import Verifier
@@ -29,5 +29,5 @@ async def open_registry(
     verifier = Verifier(settings, identity, finder, runtime.fetcher, phone)
     verifications = Verifications(runtime, settings, finder, verifier)
     runtime.jobs.every("sweep registry", SWEEP_SECONDS, lambda: runtime.store.run(admission.sweep))
-    routes = Routes(runtime, settings, keyring, finder, verifications)
+    routes = RegistryRoutes(runtime, settings, keyring, finder, verifications)
     return [identity.route(runtime.public_url), *routes.all()]

@@ -16,7 +16,7 @@ from offhook.protocols.atep.statement import Statement
 from offhook.protocols.atep.values import CLOCK_SKEW, MAX_TEXT_CHARS, Shape
 from offhook.protocols.canonical import canonical, read_object
 from offhook.registry import entries
-from offhook.registry.admission import Refused
+from offhook.registry.admission import RegistrationRefused
 from offhook.registry.settings import RegistrySettings
 from offhook.registry.verifications import Verifications
 from offhook.runtime import clock
@@ -33,7 +33,7 @@ LOOKUPS = Rate(3000, 60)
 Handler = Callable[[Request], Awaitable[Shape | None]]
 
 
-class Routes:
+class RegistryRoutes:
     def __init__(
         self,
         runtime: Runtime,
@@ -79,15 +79,19 @@ class Routes:
         said = Statement.from_wire(wire)
         card, party = said.card, said.party
         if said.tester not in self._settings.testers:
-            raise Refused(403, "We do not list that tester's statements.")
+            raise RegistrationRefused(403, "We do not list that tester's statements.")
         if not (card and party) or said.issued > clock.now() + CLOCK_SKEW:
-            raise Refused(422, "The statement names no card, or is dated in the future.")
+            raise RegistrationRefused(
+                422, "The statement names no card, or is dated in the future."
+            )
         try:
             await self._finder.checked(
                 said.tester, lambda found: signing.verify_signed(wire, found.card.keys, clock.now())
             )
         except (Unreachable, VerificationError):
-            raise Refused(403, "The tester's card does not verify the statement.") from None
+            raise RegistrationRefused(
+                403, "The tester's card does not verify the statement."
+            ) from None
         await self._store.run(lambda tx: entries.put_statement(tx, said))
         return await self._store.read(lambda tx: entries.conformance(tx, card, party))
 
@@ -103,18 +107,20 @@ class Routes:
             address = self._runtime.client_address(peer, request.headers)
             try:
                 if wait := await self._runtime.limiter.take(f"registry {address}", rate):
-                    raise Refused(429, "Too many requests from your address.", wait)
+                    raise RegistrationRefused(429, "Too many requests from your address.", wait)
                 if (answer := await handler(request)) is None:
-                    raise Refused(404, "We list no such thing.")
+                    raise RegistrationRefused(404, "We list no such thing.")
             except ValueError as problem:
-                return self._refusal(Refused(400, f"The request is malformed: {problem}"))
-            except Refused as refusal:
+                return self._refusal(
+                    RegistrationRefused(400, f"The request is malformed: {problem}")
+                )
+            except RegistrationRefused as refusal:
                 return self._refusal(refusal)
             return self._reply(answer, 200, {})
 
         return endpoint
 
-    def _refusal(self, refusal: Refused) -> Response:
+    def _refusal(self, refusal: RegistrationRefused) -> Response:
         reason, headers = str(refusal), {}
         if refusal.wait_seconds:
             headers["Retry-After"] = str(math.ceil(refusal.wait_seconds))

@@ -8,7 +8,7 @@ from offhook.errors import InputError
 from offhook.protocols.atep.card import Email
 from offhook.protocols.atep.sentences import caller_hello
 from offhook.protocols.atep.values import Url
-from offhook.runtime.addresses import registrable_domain
+from offhook.runtime.net.addresses import registrable_domain
 from offhook.runtime.numbers import parse_region
 from offhook.runtime.settings import PhoneNumber, Table
 

@@ -11,7 +11,7 @@ from offhook.protocols.atep.card import WELL_KNOWN_PATH, SignedCard, is_hosted_b
 from offhook.protocols.atep.registry import Registration, Verification
 from offhook.protocols.atep.values import MAX_TEXT_CHARS
 from offhook.registry import admission, entries
-from offhook.registry.admission import Refused
+from offhook.registry.admission import RegistrationRefused
 from offhook.registry.settings import RegistrySettings
 from offhook.registry.verifier import NoAgent, Verifier
 from offhook.runtime import clock
@@ -40,12 +40,12 @@ class Verifications:
         runtime.jobs.handle(_RECHECK, self._recheck)
 
     async def start(self, asked: Registration) -> str:
-        """The verification's id, or `Refused`. A card that cannot pass uses up no call."""
+        """The verification's id. A card that cannot pass is refused, and uses up no call."""
         admission.check_applicant(self._settings, asked)
         try:
             await self._verifier.card_for(asked.number, asked.card)
         except VerificationError as problem:
-            raise Refused(422, str(problem)) from None
+            raise RegistrationRefused(422, str(problem)) from None
 
         async def work(tx: Transaction) -> str:
             verification, new = await admission.admit(tx, self._settings, asked)

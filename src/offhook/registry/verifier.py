@@ -4,10 +4,10 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
+from offhook.conversation.atep_client import AtepClient, Progress
 from offhook.conversation.binding import complete_binding
-from offhook.conversation.exchange import Exchange, Progress
+from offhook.conversation.handshake import HandshakeDriver
 from offhook.conversation.live import LiveCall
-from offhook.conversation.opening import Opening
 from offhook.conversation.timeline import Timeline
 from offhook.errors import (
     CallEnded,
@@ -25,7 +25,7 @@ from offhook.protocols.atep.frames import HelloFrame, new_challenge
 from offhook.protocols.atep.matching import nonce_for
 from offhook.protocols.atep.messages import CallRef, Hello, HelloAck, Release
 from offhook.registry.settings import RegistrySettings
-from offhook.runtime.fetch import Fetcher
+from offhook.runtime.net.fetch import Fetcher
 
 MAX_CALLS = 8
 CALL_SECONDS = 90
@@ -75,7 +75,7 @@ class Verifier:
                 leg = await phone.dial(number, caller_id=self._settings.number)
                 async with (
                     LiveCall(leg, Timeline()) as call,
-                    Opening(call, "caller", self._settings.hello, HelloFrame()) as opening,
+                    HandshakeDriver(call, "caller", self._settings.hello, HelloFrame()) as opening,
                 ):
                     if frame := await opening.peer():
                         heard_a_frame = True
@@ -87,7 +87,12 @@ class Verifier:
         raise NoAgent("No ATEP agent answered the number.")
 
     async def _bind(
-        self, call: LiveCall, opening: Opening, frame: HelloFrame, number: str, found: SignedCard
+        self,
+        call: LiveCall,
+        opening: HandshakeDriver,
+        frame: HelloFrame,
+        number: str,
+        found: SignedCard,
     ) -> bool:
         if frame.number and frame.number not in found.card.numbers:
             raise VerificationError("The answerer's frame points to a number not in the card.")
@@ -103,7 +108,7 @@ class Verifier:
             intents=self._identity.signed_card.card.intents,
             spoken=opening.hello,
         )
-        exchange = Exchange(self._identity, self._finder, self._fetcher, Progress(peer=found))
+        exchange = AtepClient(self._identity, self._finder, self._fetcher, Progress(peer=found))
         ack = (await exchange.send(hello)).expect(HelloAck)
         await opening.hello_given()
         # Before our challenge: once it was bound, a relay could have the true answerer hang up.

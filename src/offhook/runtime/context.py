@@ -8,17 +8,17 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
 
-from offhook.runtime.addresses import Networks, client_address
 from offhook.runtime.bus import Bus, MemoryBus
-from offhook.runtime.facts import open_facts
-from offhook.runtime.fetch import Fetcher, FetchSettings, Resolver
 from offhook.runtime.files import PRIVATE_FOLDER
 from offhook.runtime.jobs import Jobs
 from offhook.runtime.limits import Limiter, MemoryLimiter
 from offhook.runtime.load import Load
-from offhook.runtime.mail import MailSettings, Outbox
-from offhook.runtime.sqlite import SqliteStore
+from offhook.runtime.net.addresses import Networks, client_address
+from offhook.runtime.net.fetch import Fetcher, FetchSettings, Resolver
+from offhook.runtime.net.mail import MailSettings, Outbox
+from offhook.runtime.shared_settings import open_facts
 from offhook.runtime.store import Store
+from offhook.runtime.store.sqlite import SqliteStore
 from offhook.runtime.tasks import Tasks
 
 SQLITE_FILE = "offhook.db"
@@ -97,8 +97,8 @@ async def open_runtime(
 
 
 async def _join_nats(url: str, store: Store, stack: AsyncExitStack) -> tuple[Bus, Limiter]:
-    from offhook.runtime.nats_bus import NatsBus
-    from offhook.runtime.nats_limits import NatsLimiter
+    from offhook.runtime.bus.nats import NatsBus
+    from offhook.runtime.bus.nats_limits import NatsLimiter
 
     facts = await open_facts(store)
     bus = await NatsBus.open(url, await facts.settle("deployment", secrets.token_hex(16)))
@@ -109,6 +109,6 @@ async def _join_nats(url: str, store: Store, stack: AsyncExitStack) -> tuple[Bus
 async def _open_store(data: Path, database: str | None) -> Store:
     if database is None:
         return await SqliteStore.open(data / SQLITE_FILE)
-    from offhook.runtime.postgres import PostgresStore
+    from offhook.runtime.store.postgres import PostgresStore
 
     return await PostgresStore.open(database)

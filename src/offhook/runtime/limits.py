@@ -15,7 +15,7 @@ class Rate(msgspec.Struct, frozen=True):
     seconds: float
 
 
-class Window:
+class RateWindow:
     """The rule for one thing in one process, such as a socket's frames."""
 
     __slots__ = ("_expiries", "_loop", "_rate")
@@ -53,7 +53,7 @@ class MemoryLimiter:
 
     def __init__(self, max_keys: int = MAX_KEYS) -> None:
         self._max_keys = max_keys
-        self._tables: defaultdict[Rate, OrderedDict[int, Window]] = defaultdict(OrderedDict)
+        self._tables: defaultdict[Rate, OrderedDict[int, RateWindow]] = defaultdict(OrderedDict)
 
     async def take(self, key: str, rate: Rate) -> float:
         windows = self._tables[rate]
@@ -65,5 +65,5 @@ class MemoryLimiter:
             len(windows) >= self._max_keys or next(iter(windows.values())).is_empty()
         ):
             windows.popitem(last=False)
-        windows[digest] = Window(rate)
+        windows[digest] = RateWindow(rate)
         return windows[digest].take()

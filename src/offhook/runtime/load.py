@@ -14,7 +14,7 @@ from contextlib import contextmanager, suppress
 from offhook.calls.report import CallReport
 from offhook.errors import StoreError
 from offhook.runtime import logs
-from offhook.runtime.limits import Rate, Window
+from offhook.runtime.limits import Rate, RateWindow
 from offhook.runtime.store import Store, Transaction
 from offhook.runtime.tasks import Tasks
 
@@ -35,7 +35,7 @@ class Load:
     def __init__(self, store: Store, tasks: Tasks) -> None:
         self._store, self._tasks = store, tasks
         self._now = asyncio.get_running_loop().time
-        self._trickle = Window(TRICKLE)
+        self._trickle = RateWindow(TRICKLE)
         self._began = self._ended = self._last_active = -math.inf
         self._probing = False
         self._unmeasured = 0

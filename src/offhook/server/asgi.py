@@ -14,7 +14,7 @@ from offhook.business.desk import Desk
 from offhook.errors import SettingsError
 from offhook.legs.leg import Phone
 from offhook.protocols.atep.card import WELL_KNOWN_PATH
-from offhook.runtime.fetch import Resolver
+from offhook.runtime.net.fetch import Resolver
 from offhook.runtime.settings import load
 from offhook.server.config import DEFAULT_FILE, Config
 from offhook.server.http import build_app

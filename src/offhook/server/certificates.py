@@ -13,8 +13,8 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
-from offhook.runtime.addresses import parse_address
 from offhook.runtime.files import write_private
+from offhook.runtime.net.addresses import parse_address
 
 LOOPBACK_HOSTS = ("localhost", "127.0.0.1", "::1")
 LIFETIME = timedelta(days=820)  # Apple's systems refuse a server certificate of over 825 days

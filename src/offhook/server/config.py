@@ -20,14 +20,14 @@ from offhook.integrations.hosted import settings as vendors
 from offhook.integrations.tokens import check_token
 from offhook.integrations.twilio.settings import TwilioSettings
 from offhook.integrations.webhook_settings import ApprovalSettings, WebhookSettings
-from offhook.legs.sip_settings import SipSettings
+from offhook.legs.sip.settings import SipSettings
 from offhook.legs.speech_settings import SpeechSettings
 from offhook.protocols.atep.card import WELL_KNOWN_PATH, Email
 from offhook.protocols.atep.values import Name
 from offhook.registry.settings import RegistrySettings
-from offhook.runtime.addresses import Networks
-from offhook.runtime.fetch import FetchSettings
-from offhook.runtime.mail import MailSettings
+from offhook.runtime.net.addresses import Networks
+from offhook.runtime.net.fetch import FetchSettings
+from offhook.runtime.net.mail import MailSettings
 from offhook.runtime.numbers import parse_region
 from offhook.runtime.settings import Secret, Table
 from offhook.server.api.settings import ApiSettings

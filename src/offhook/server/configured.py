@@ -4,7 +4,7 @@ from contextlib import AbstractAsyncContextManager
 
 from offhook.errors import SettingsError
 from offhook.runtime.context import SQLITE_FILE, Runtime, open_runtime
-from offhook.runtime.fetch import Resolver
+from offhook.runtime.net.fetch import Resolver
 from offhook.server.config import Config
 
 

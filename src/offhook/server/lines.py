@@ -5,8 +5,8 @@ import logging
 from contextlib import AsyncExitStack
 from functools import partial
 
-from offhook.business.answering import answer
 from offhook.business.business import Business
+from offhook.business.call import answer
 from offhook.conversation.party import LineSettings
 from offhook.errors import PeerError, Unreachable
 from offhook.legs.leg import Leg

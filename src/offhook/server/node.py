@@ -17,13 +17,13 @@ from offhook.business.desk import Desk
 from offhook.caller.caller import Caller
 from offhook.errors import SettingsError
 from offhook.identity.keys import Keyring
-from offhook.legs.downloads import Progress
 from offhook.legs.leg import Phone
+from offhook.legs.speech.downloads import Progress
 from offhook.runtime.context import Runtime
-from offhook.runtime.facts import open_facts
-from offhook.runtime.fetch import Resolver
+from offhook.runtime.net.fetch import Resolver
 from offhook.runtime.settings import load
-from offhook.runtime.sockets import SocketRoute, SocketServer
+from offhook.runtime.shared_settings import open_facts
+from offhook.runtime.web.sockets import SocketRoute, SocketServer
 from offhook.server.config import DEFAULT_FILE, OWN_BUSINESS, Config, ServerSettings
 from offhook.server.configured import open_configured_runtime
 from offhook.server.dashboard.welcome import welcome

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 
 from starlette.routing import BaseRoute
 
-from offhook.business.answering import answer
 from offhook.business.business import Business
 from offhook.business.calendar import open_calendar
+from offhook.business.call import answer
 from offhook.business.desk import Desk
 from offhook.business.role import open_business, take_jobs
 from offhook.caller.caller import Caller
@@ -18,16 +18,16 @@ from offhook.errors import UsageError
 from offhook.identity.discovery import Discovery
 from offhook.identity.finder import CardFinder
 from offhook.identity.keys import Keyring
-from offhook.integrations.approval_page import approval_route
-from offhook.integrations.link_approver import LinkApprover
-from offhook.integrations.notifications import Webhook, mail_to_staff
 from offhook.integrations.outside_desk import OutsideDesk
 from offhook.legs.leg import Leg
 from offhook.runtime.context import Runtime
 from offhook.server import trial
+from offhook.server.approvals.links import LinkApprover
+from offhook.server.approvals.page import approval_route
 from offhook.server.config import BusinessTable, Config
 from offhook.server.hosting import host_card, hosted_numbers
 from offhook.server.lines import answer_line, open_line
+from offhook.server.notifications import Webhook, mail_to_staff
 from offhook.server.phones import Phones
 
 
@@ -129,7 +129,7 @@ def _keep_staff_told(
         business.archive.news.listeners.append(mail_to_staff(business, settings.staff_emails))
     if not settings.feed_token:
         return []
-    from offhook.integrations.feed import feed_route
+    from offhook.server.feed import feed_route
 
     return [feed_route(business, settings.feed_token)]
 

@@ -9,12 +9,12 @@ from msgspec import structs
 from starlette.routing import BaseRoute
 
 from offhook.errors import SettingsError, UsageError
-from offhook.legs.downloads import Progress
 from offhook.legs.leg import Phone
 from offhook.legs.sip import SipSettings, open_sip_phone
 from offhook.legs.speech import Speech, open_speech
-from offhook.runtime.sockets import SocketRoute
+from offhook.legs.speech.downloads import Progress
 from offhook.runtime.tasks import Tasks
+from offhook.runtime.web.sockets import SocketRoute
 from offhook.server import trial
 from offhook.server.config import Config
 

@@ -13,7 +13,7 @@ from offhook.errors import OffhookError, SettingsError, StoreError
 from offhook.identity.keys import KEYS_FILE, Keyring
 from offhook.runtime import clock
 from offhook.runtime.context import Runtime
-from offhook.runtime.facts import Facts
+from offhook.runtime.shared_settings import SharedSettings
 
 log = logging.getLogger(__name__)
 
@@ -22,7 +22,7 @@ FRESH_SECONDS = 1  # anyone may ask, so the store is asked no more often than th
 
 
 class Readiness:
-    def __init__(self, runtime: Runtime, facts: Facts, keyring: Keyring | None) -> None:
+    def __init__(self, runtime: Runtime, facts: SharedSettings, keyring: Keyring | None) -> None:
         """`keyring` is given if other nodes may sign in our name."""
         self._runtime, self._facts, self._keyring = runtime, facts, keyring
         self._checking = asyncio.Lock()

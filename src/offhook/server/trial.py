@@ -20,7 +20,7 @@ HTTPS_PORTS = range(8750, 8950)
 SIP_PORTS = range(5070, 5470, 2)
 
 
-class Listing(msgspec.Struct, frozen=True):
+class TrialListing(msgspec.Struct, frozen=True):
     config: str
     port: int
     number: str | None = None
@@ -36,7 +36,7 @@ def free_ports() -> tuple[int, int]:
     )
 
 
-def add(listing: Listing) -> None:
+def add(listing: TrialListing) -> None:
     write_private(home() / f"{listing.port}.json", msgspec.json.encode(listing))
 
 
@@ -59,15 +59,15 @@ def home() -> Path:
     return Path(data).absolute() / "offhook" / "trial"
 
 
-def _listings() -> list[Listing]:
+def _listings() -> list[TrialListing]:
     """Oldest first. Deleting a trial's folder takes it off the list."""
     paths = sorted(home().glob("*.json"), key=lambda path: path.stat().st_mtime_ns)
     return [listing for listing in map(_read, paths) if Path(listing.config).exists()]
 
 
-def _read(path: Path) -> Listing:
+def _read(path: Path) -> TrialListing:
     try:
-        return msgspec.json.decode(path.read_bytes(), type=Listing)
+        return msgspec.json.decode(path.read_bytes(), type=TrialListing)
     except msgspec.DecodeError:
         raise InputError(f"{path} is not the listing of a trial. Delete it.") from None
 

@@ -17,13 +17,13 @@ from starlette.routing import BaseRoute, Route
 from offhook.errors import StoreError
 from offhook.protocols.canonical import read_object
 from offhook.protocols.switchboard import STATUSES, SUBPROTOCOL, Pay, Refusal, encode
-from offhook.protocols.switchboard_passes import Role
-from offhook.runtime.sockets import Socket, SocketRoute
-from offhook.switchboard.links import NO_CALL, kind_of, turn_away
-from offhook.switchboard.push import Subscription
-from offhook.switchboard.reading import read_as
-from offhook.switchboard.registration import Register, Verify
-from offhook.switchboard.service import Asker, Clear, Dial, Json, Reply, Service
+from offhook.protocols.switchboard.passes import Role
+from offhook.runtime.web.sockets import Socket, SocketRoute
+from offhook.switchboard.accounts.registration import Register, Verify
+from offhook.switchboard.missed.push import PushSubscription
+from offhook.switchboard.relay.links import NO_CALL, kind_of, turn_away
+from offhook.switchboard.request_fields import read_as
+from offhook.switchboard.service import Asker, Clear, Dial, Json, ServiceReply, SwitchboardService
 from offhook.switchboard.settings import KIB
 
 log = logging.getLogger(__name__)
@@ -41,15 +41,15 @@ class _PassFor(Struct):
 
 
 class _Pair(Struct):
-    subscription: Subscription
+    subscription: PushSubscription
 
 
 class _Renew(Struct):
-    subscription: Subscription | None = None
+    subscription: PushSubscription | None = None
 
 
-class Routes:
-    def __init__(self, service: Service) -> None:
+class SwitchboardRoutes:
+    def __init__(self, service: SwitchboardService) -> None:
         self._service, self._gate = service, service.gate
         self._max_body_bytes = max(_MAX_BODY_BYTES, 8 * service.settings.limits.frame_bytes)
         self.http: list[BaseRoute] = [
@@ -163,7 +163,7 @@ class Routes:
     async def _call_by_request(self, request: Request, asker: Asker, fields: Json) -> Response:
         address = request.path_params["address"]
         if fields.get("ct") is not None:
-            asking = self._service.reply(read_as(Reply, fields), address)
+            asking = self._service.reply(read_as(ServiceReply, fields), address)
         else:
             asking = self._service.call_by_request(asker, address, _dial(request, fields))
         return _frame(await _while_connected(request, asking))
@@ -183,7 +183,7 @@ class Routes:
         await self._service.pick_up(asker, link=socket, **request.path_params)
 
 
-async def identify(service: Service, request: HTTPConnection) -> Asker:
+async def identify(service: SwitchboardService, request: HTTPConnection) -> Asker:
     """Count a request against its sender, and find its credential, wherever that came."""
     peer = request.client.host if request.client else ""
     client = service.runtime.client_address(peer, request.headers)

@@ -10,22 +10,30 @@ from msgspec import Meta, Struct
 
 from offhook.errors import VerificationError
 from offhook.protocols.switchboard import Bye, Intent, Refusal, Say, encode
-from offhook.protocols.switchboard_door import Door
-from offhook.protocols.switchboard_passes import CallToken
+from offhook.protocols.switchboard.door import Door
+from offhook.protocols.switchboard.passes import CallToken
 from offhook.runtime import clock
 from offhook.runtime.context import Runtime
-from offhook.runtime.sockets import Loss
-from offhook.switchboard import directory, door
-from offhook.switchboard.devices import Devices
-from offhook.switchboard.gate import Gate
-from offhook.switchboard.homes import Homes
+from offhook.runtime.web.sockets import Loss
+from offhook.switchboard.accounts import directory, door
+from offhook.switchboard.accounts.gate import Gate
+from offhook.switchboard.accounts.lines import Lines, StoredLine
+from offhook.switchboard.accounts.registration import LineRegistration, Register, Verify
+from offhook.switchboard.cluster.line_nodes import LineNodes
 from offhook.switchboard.keys import Keys
-from offhook.switchboard.lines import Line, Lines
-from offhook.switchboard.links import NO_CALL, Answering, Counting, Dialling, Link, PickingUp, Turn
-from offhook.switchboard.notes import Notes
-from offhook.switchboard.push import Pusher
-from offhook.switchboard.reading import read_address
-from offhook.switchboard.registration import Register, Registration, Verify
+from offhook.switchboard.missed.devices import Devices
+from offhook.switchboard.missed.notes import Notes
+from offhook.switchboard.missed.push import Pusher
+from offhook.switchboard.relay.links import (
+    NO_CALL,
+    Counting,
+    Dialling,
+    HoldingLine,
+    LaterRequest,
+    Link,
+    PickingUp,
+)
+from offhook.switchboard.request_fields import read_address
 from offhook.switchboard.settings import SwitchboardSettings
 
 Json = dict[str, Any]
@@ -45,7 +53,7 @@ class Dial(Struct):
     payment: str | Json | None = None
 
 
-class Reply(Struct):
+class ServiceReply(Struct):
     ct: str
     say: str | None = None
     bye: bool = False
@@ -57,14 +65,14 @@ class Clear(Struct):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Service:
+class SwitchboardService:
     runtime: Runtime
     settings: SwitchboardSettings
     keys: Keys
     lines: Lines
     gate: Gate
-    registration: Registration
-    homes: Homes
+    registration: LineRegistration
+    homes: LineNodes
     notes: Notes
     devices: Devices
     pusher: Pusher
@@ -118,7 +126,7 @@ class Service:
 
     async def answer(self, asker: Asker, link: Link) -> None:
         line = await self.gate.by_pass(asker.credential, "answerer", asker.client)
-        await self.homes.connect(line, Answering(line.gen), link)
+        await self.homes.connect(line, HoldingLine(line.gen), link)
 
     async def call(self, asker: Asker, address: str, asked: Dial, link: Link) -> None:
         await self.homes.connect(*await self._dial(asker, address, asked, by_request=False), link)
@@ -134,7 +142,7 @@ class Service:
     async def call_by_request(self, asker: Asker, address: str, asked: Dial) -> bytes:
         return await self.homes.ask(*await self._dial(asker, address, asked, by_request=True))
 
-    async def reply(self, asked: Reply, address: str | None = None) -> bytes:
+    async def reply(self, asked: ServiceReply, address: str | None = None) -> bytes:
         try:
             token = CallToken.verify(asked.ct, [self.keys.passes.jwk], clock.now())
         except VerificationError:
@@ -144,14 +152,16 @@ class Service:
         line = await self.lines.up(token.sub)
         if line is None:
             return _PEER_LOST
-        answer = await self.homes.ask(line, Turn(token.call, self._words(asked.say), asked.bye))
+        answer = await self.homes.ask(
+            line, LaterRequest(token.call, self._words(asked.say), asked.bye)
+        )
         if answer == NO_CALL:  # asking may have found the line's home dead, and moved the line
             line = await self.lines.up(token.sub)
         return answer if line and line.home == token.node else _PEER_LOST
 
     async def _dial(
         self, asker: Asker, address: str, asked: Dial, *, by_request: bool
-    ) -> tuple[Line, Dialling]:
+    ) -> tuple[StoredLine, Dialling]:
         caller = await self.gate.by_pass(asker.credential, "caller", asker.client)
         await self.gate.count_call(caller)
         line = await self.lines.up(read_address(address, "no_line"))

@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from offhook.caller.approval import Approver
+from offhook.caller.approvals import Approver
 from offhook.calls.report import CallReport
 from offhook.calls.tasks import Book, Cancel, Reschedule
 from offhook.calls.verdict import Label

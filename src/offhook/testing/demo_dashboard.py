@@ -10,7 +10,7 @@ import msgspec
 from msgspec import structs
 
 from offhook.calls.report import CallReport
-from offhook.conversation.archive import Archive, Search
+from offhook.conversation.records.archive import Archive, ArchiveSearch
 from offhook.protocols.canonical import canonical
 from offhook.runtime.store import Store, Transaction
 from offhook.server.config import Config, ServerSettings
@@ -47,7 +47,7 @@ async def open_demo_dashboard(
 
 
 async def _mark_simulated(archive: Archive) -> None:
-    for _, call in await archive.find_calls(Search(), limit=1):
+    for _, call in await archive.find_calls(ArchiveSearch(), limit=1):
         if report := await archive.call(call):
             await archive.put_call(structs.replace(report, simulated=True, bundles=()))
 

@@ -19,7 +19,7 @@ from offhook.calls.tasks import Task
 from offhook.legs.leg import Phone
 from offhook.legs.memory import MemoryNetwork
 from offhook.legs.sip import SipSettings, open_sip_phone
-from offhook.legs.voices import Recordings
+from offhook.legs.speech.recordings import Recordings
 from offhook.protocols.atep.sentences import answerer_hello, caller_hello, sentence
 from offhook.server.certificates import Certificates, write_certificates
 from offhook.server.config import Config
@@ -64,7 +64,7 @@ _HELLOS = {
 
 
 @dataclass(frozen=True)
-class Parties:
+class DemoParties:
     caller: Caller
     card: str
     """The URL of the clinic's."""
@@ -96,19 +96,19 @@ def open_party(
 
 
 @asynccontextmanager
-async def in_memory(folder: Path) -> AsyncIterator[Parties]:
+async def in_memory(folder: Path) -> AsyncIterator[DemoParties]:
     tls, network = write_certificates(folder), MemoryNetwork(speed=MEMORY_SPEED)
     async with (
         open_party(folder, tls, network.phone(CLINIC_NUMBER), "business", CLINIC) as clinic,
         open_party(folder, tls, network.phone(CONTACT), "caller", PLATFORM) as node,
     ):
-        yield Parties(node.caller, clinic.business.identity.url)
+        yield DemoParties(node.caller, clinic.business.identity.url)
 
 
 @asynccontextmanager
 async def over_sip(
     folder: Path, dtmf: Dtmf = "in-band", clinic: dict[str, Any] = CLINIC, module: str = __name__
-) -> AsyncIterator[Parties]:
+) -> AsyncIterator[DemoParties]:
     """A process has one SIP phone, so the clinic gets its own. `module` calls `run_clinic`."""
     tls = write_certificates(folder)
     orders = _Orders(str(folder), tuple(map(str, tls)), dtmf, clinic)
@@ -120,7 +120,7 @@ async def over_sip(
         settings = SipSettings(number=CONTACT, routes={CLINIC_NUMBER: address}, dtmf=dtmf)
         phone = await stack.enter_async_context(open_sip_phone(settings, Recordings(_HELLOS)))
         node = await stack.enter_async_context(open_party(folder, tls, phone, "caller", PLATFORM))
-        yield Parties(node.caller, card)
+        yield DemoParties(node.caller, card)
 
 
 def run_clinic() -> None:

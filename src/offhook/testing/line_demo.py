@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from offhook.calls.transcript import Turn
 from offhook.conversation.brains.message_taker import MessageTaker
-from offhook.conversation.line_answerer import Message, talk
+from offhook.conversation.line_answerer import LineMessage, talk
 from offhook.errors import PeerError
 from offhook.legs.switchboard.answering import Answering
 from offhook.legs.switchboard.client import Line, Switchboard
@@ -21,14 +21,14 @@ _POLL_SECONDS = 0.02
 class LineCall(Struct, frozen=True):
     turns: tuple[Turn, ...]  # `us` is the caller
     seconds_on_line: float
-    messages: tuple[Message, ...]  # as the answerer took them
+    messages: tuple[LineMessage, ...]  # as the answerer took them
 
 
 async def line_demo(url: str, tls: ssl.SSLContext | None = None) -> LineCall:
     """`url` is a running switchboard's."""
-    messages: list[Message] = []
+    messages: list[LineMessage] = []
 
-    async def keep(message: Message) -> None:
+    async def keep(message: LineMessage) -> None:
         messages.append(message)
 
     async with Switchboard(url, tls) as board:

@@ -11,7 +11,7 @@ from offhook.audio.pcm import RATE_HZ, Samples
 from offhook.errors import UsageError, needs_extra
 from offhook.legs.leg import HungUp, KeyHeard
 from offhook.legs.sip import SipSettings, open_sip_phone
-from offhook.legs.voices import Recordings
+from offhook.legs.speech.recordings import Recordings
 from offhook.runtime.tasks import Tasks
 from offhook.server import trial
 
@@ -29,8 +29,8 @@ with needs_extra("pipecat", "The Pipecat adapter"):
     from pipecat.transports.base_transport import BaseTransport, TransportParams
 
 if TYPE_CHECKING:
-    from offhook.legs.sip_leg import SipLeg
-    from offhook.legs.sip_phone import SipPhone
+    from offhook.legs.sip.leg import SipLeg
+    from offhook.legs.sip.phone import SipPhone
 
 LEAD_SECONDS = 0.3
 """Audio is queued this far ahead of the line, so that a late frame splits no tone."""

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from offhook.calls.transcript import Speaker
 from offhook.verdict.cues import Match
-from offhook.verdict.outcome import Outcome
+from offhook.verdict.outcome import Standing
 from offhook.verdict.passages import STATEMENT_WORDS, Passage
 from offhook.verdict.terms import terms_in
 
@@ -19,7 +19,7 @@ _OPTIONS_AFTER_AN_ANSWER = 2
 
 def find_answer(
     call: Sequence[Passage], goal: Passage, answerer: Speaker, is_recording: Callable[[int], bool]
-) -> Outcome:
+) -> Standing:
     question = _Question(goal)
     for passage in call:
         if passage.speaker == answerer:
@@ -35,7 +35,7 @@ def find_answer(
 
 class _Question:
     def __init__(self, goal: Passage) -> None:
-        self.outcome = Outcome("open")
+        self.outcome = Standing("open")
         self._goal = _stems(goal.words)
         self._topic = set(self._goal)
         self._wants_hours = goal.has("wants_hours")
@@ -50,7 +50,7 @@ class _Question:
         said = _stems(passage.substance(0, len(passage.words)))
         asks_again = len(self._goal & said) >= min(len(said), 2) or passage.has("read_back")
         if self._repeats_the_question(passage):
-            self.outcome = Outcome("open")
+            self.outcome = Standing("open")
         # Giving more detail, with no thanks and no new question, is still asking.
         leaves = bool(said) and passage.has("okay", "courtesy", "asks", "question", "moves_on")
         self._moved_on = self.outcome.state == "confirmed" and leaves and not asks_again
@@ -89,7 +89,7 @@ class _Question:
                 if self._asked or self._goal & _stems(said)
             )
         if answers:
-            self.outcome = Outcome("confirmed", passage.turn_at(start))
+            self.outcome = Standing("confirmed", passage.turn_at(start))
 
     def _opens_with_a_fact(self, passage: Passage, start: int, end: int) -> bool:
         """As in "The pass is open. For another route, press star"."""
@@ -106,18 +106,18 @@ class _Question:
     def hear_speech(self, passage: Passage, start: int, end: int) -> None:
         turn = passage.turn_at(start)
         if self.outcome.state == "confirmed" and self._takes_back(passage, start, end):
-            self.outcome, self._pursued, self._moved_on = Outcome("open"), True, False
+            self.outcome, self._pursued, self._moved_on = Standing("open"), True, False
             return
         doubts = passage.within(start, end, "no_answer", "hedge")
         if self._hands_over(passage, start, end) and not self._moved_on:
-            self.outcome, self._pursued = Outcome("open"), True
+            self.outcome, self._pursued = Standing("open"), True
         elif doubts and not self._answers_despite(passage, start, end, doubts):
             if not self._moved_on or passage.within(start, end, "retraction", "correction"):
-                self.outcome = Outcome("declined", turn)
+                self.outcome = Standing("declined", turn)
                 self._pursued = bool(passage.within(start, end, "checking", "question"))
         elif doubts or self._answers(passage, start, end):
             if self._asked and self._pursued and self.outcome.state != "confirmed":
-                self.outcome = Outcome("confirmed", turn)
+                self.outcome = Standing("confirmed", turn)
         elif passage.near("checking", start, end):
             self._pursued = True
 

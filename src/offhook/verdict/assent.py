@@ -10,9 +10,9 @@ from itertools import combinations, pairwise
 
 from offhook.calls.transcript import Commitment
 from offhook.verdict.confirmation import is_side_question
+from offhook.verdict.detector.linear import Linear, log_odds
 from offhook.verdict.effects import phrase_lists
-from offhook.verdict.linear import Linear, log_odds
-from offhook.verdict.outcome import Outcome
+from offhook.verdict.outcome import Standing
 from offhook.verdict.passages import Passage
 from offhook.verdict.terms import Wanted, terms_in
 
@@ -36,7 +36,7 @@ _OTHERS = ("aside", "in_case", "checking", "apology", "unreal", "sent")
 _SIDE_MATTERS = ("aside", "in_case", "question", "adds")
 
 
-def weigh(outcome: Outcome, features: set[str], weights: Linear) -> Outcome:
+def weigh(outcome: Standing, features: set[str], weights: Linear) -> Standing:
     """The outcome, after the model's opinion of the replies that have these features."""
     odds = log_odds(features, weights)
     doubted = _AFTERTHOUGHT in features or _DODGE in features
@@ -48,7 +48,7 @@ def weigh(outcome: Outcome, features: set[str], weights: Linear) -> Outcome:
 
 
 def assent_features(
-    call: Sequence[Passage], goal: Passage, commitment: Commitment | None, outcome: Outcome
+    call: Sequence[Passage], goal: Passage, commitment: Commitment | None, outcome: Standing
 ) -> set[str]:
     """What they said from the turn that the outcome rests on, and their doubts just before it."""
     replies = _Replies(goal, commitment, is_confirmed=outcome.state == "confirmed")

@@ -16,7 +16,7 @@ from offhook.calls.transcript import Commitment, Speaker
 from offhook.verdict.artifacts import Artifact
 from offhook.verdict.cues import Match
 from offhook.verdict.effects import SETBACKS, Context, effect_of, phrase_lists
-from offhook.verdict.outcome import UNDECIDED, Outcome
+from offhook.verdict.outcome import UNDECIDED, Standing
 from offhook.verdict.passages import Passage
 from offhook.verdict.terms import Terms, Wanted, terms_in
 
@@ -32,7 +32,7 @@ def follow(
     commitment: Commitment | None,
     confirmer: Speaker,
     artifacts: Sequence[Artifact],
-) -> Outcome:
+) -> Standing:
     request = _Request(goal, commitment, artifacts)
     for passage in call:
         if passage.speaker == confirmer:
@@ -53,7 +53,7 @@ class _Request:
     def __init__(
         self, goal: Passage, commitment: Commitment | None, artifacts: Sequence[Artifact]
     ) -> None:
-        self.outcome = Outcome("open")
+        self.outcome = Standing("open")
         self._lists = phrase_lists(commitment)
         self._done, self._noted, self._refusals = self._lists
         self._artifact_words = {artifact.turn: artifact.word for artifact in artifacts}
@@ -76,7 +76,7 @@ class _Request:
         self._asked, self._thanked = True, passage.has("courtesy")
         self._took_offer = self._changed_request = bool(self._offer) and passage.has("accepts")
         if self.outcome.state != "confirmed" and (leaving := _walks_away(passage)):
-            self.outcome = Outcome("deferred", passage.turn_at(leaving.start))
+            self.outcome = Standing("deferred", passage.turn_at(leaving.start))
         elif not declines:
             has_new_terms = self._wanted.add(terms)
             self._changed_request |= has_new_terms
@@ -88,7 +88,7 @@ class _Request:
             self._wanted.add({kind: asked[kind] - self._offer.get(kind, set()) for kind in asked})
         objects = passage.has("objects") and not passage.has("aside", "code")
         if objects and self.outcome.state == "confirmed":
-            self.outcome = Outcome("disputed", self.outcome.turn)
+            self.outcome = Standing("disputed", self.outcome.turn)
         self._offer = {}
 
     def _reads_back(self, passage: Passage, terms: Terms, *, declines: bool) -> bool:
@@ -109,22 +109,22 @@ class _Request:
         assents = bool(self._offer) and state != "changed" and passage.has("yes", "okay")
         if not (named or assents or passage.has("accepts")):
             if has_new_terms and state in _REOPENED_BY_NEW_TERMS:
-                self.outcome = Outcome("open")
+                self.outcome = Standing("open")
             return
         self._wanted.add(self._offer)
         self._reserved = False
         if self._offer or named:
             self._unaccepted = None
         if state == "changed" and self._offer:
-            self.outcome = Outcome("confirmed", self.outcome.turn)
+            self.outcome = Standing("confirmed", self.outcome.turn)
         elif state in _REOPENED_BY_NEW_TERMS:
-            self.outcome = Outcome("open")
+            self.outcome = Standing("open")
 
     def overhear(self, passage: Passage) -> None:
         """A speaker whom the record does not name confirms nothing, but can still undo it."""
         setbacks = passage.all(*self._refusals, "retraction", "deferral")
         if setbacks and self.outcome.state == "confirmed":
-            self.outcome = Outcome("retracted", passage.turn_at(setbacks[0].start))
+            self.outcome = Standing("retracted", passage.turn_at(setbacks[0].start))
 
     def hear_reply(self, passage: Passage) -> None:
         if not self._asked and not passage.has(*self._done):
@@ -158,7 +158,7 @@ class _Request:
             if state is not None:
                 is_faint = match.name in _FAINT or passage.near("hedge", match.start, match.end)
                 undoes = state != "confirmed" and (was.state == "confirmed" or was.faintly)
-                self.outcome = Outcome(state, turn, faintly=is_faint and undoes)
+                self.outcome = Standing(state, turn, faintly=is_faint and undoes)
         return refusal_end
 
     def _artifacts(self, passage: Passage) -> list[Match]:
@@ -171,7 +171,7 @@ class _Request:
         looks = passage.all("checking")
         still_looking = looks and len(passage.words) - looks[-1].end < _FINDING_WORDS
         if still_looking or passage.has("question"):
-            self.outcome = Outcome("open")
+            self.outcome = Standing("open")
             return
         assent = passage.all("yes", "willing", "okay")
         repeated = self._wanted.repeated_in(terms)
@@ -180,9 +180,9 @@ class _Request:
         sealed = bool(repeated) + self._took_offer + passage.has("willing") >= 2
         plain = not passage.has(*_RESERVATIONS, "no", "offer", "trouble", "checking")
         if assent and plain and (answers or sealed or repeated >= 2):
-            self.outcome = Outcome("confirmed", passage.turn_at(assent[0].start))
+            self.outcome = Standing("confirmed", passage.turn_at(assent[0].start))
         elif self._goes_along(passage, agrees=bool(assent or repeated)):
-            self.outcome = Outcome("went along", passage.turn_at(0))
+            self.outcome = Standing("went along", passage.turn_at(0))
 
     def _goes_along(self, passage: Passage, *, agrees: bool) -> bool:
         """Whether this reply, and not an earlier one, is their last word on the request."""
@@ -202,13 +202,13 @@ class _Request:
         if self.outcome.state == "confirmed":
             restated = self._read_back or passage.has("second_thought", "offer", *self._noted)
             if is_new and (term := difference or self._unaccepted):
-                self.outcome = Outcome("changed", self.outcome.turn, term)
+                self.outcome = Standing("changed", self.outcome.turn, term)
             elif difference and restated and not passage.has("aside"):
-                self.outcome = Outcome("changed", passage.turn_at(0), difference)
+                self.outcome = Standing("changed", passage.turn_at(0), difference)
             elif not is_new and self._goes_back_on(passage, terms):
-                self.outcome = Outcome("retracted", passage.turn_at(0), faintly=True)
+                self.outcome = Standing("retracted", passage.turn_at(0), faintly=True)
         elif self.outcome.state == "went along" and difference == "remedy":
-            self.outcome = Outcome("declined", passage.turn_at(0))
+            self.outcome = Standing("declined", passage.turn_at(0))
         elif self.outcome.state == "went along" and is_new:
             self.outcome = self.outcome._replace(term=difference or self._unaccepted)
         if difference and (passage.has("offer") or self.outcome.state in ("changed", "declined")):

@@ -5,7 +5,7 @@ from typing import NamedTuple, get_args
 
 from offhook.calls.transcript import Commitment
 from offhook.verdict.cues import Match
-from offhook.verdict.outcome import UNDECIDED, Outcome, State
+from offhook.verdict.outcome import UNDECIDED, Standing, State
 from offhook.verdict.passages import Passage
 from offhook.verdict.terms import terms_in
 
@@ -49,7 +49,7 @@ def phrase_lists(commitment: Commitment | None) -> PhraseLists:
 class Context(NamedTuple):
     """How things stood when the phrase was said."""
 
-    outcome: Outcome
+    outcome: Standing
     lists: PhraseLists
     read_back: bool
     """We had just read the request back, or asked whether it is done."""

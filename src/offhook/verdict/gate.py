@@ -20,7 +20,7 @@ from offhook.calls.verdict import Label
 from offhook.protocols.dialtone import Review
 from offhook.verdict.artifacts import MESSAGE, Artifact
 from offhook.verdict.detector import Detection
-from offhook.verdict.outcome import Outcome
+from offhook.verdict.outcome import Standing
 
 MIN_CONFIDENCE = 0.6
 MIN_HUMAN_CONFIDENCE = 0.9  # DIALTONE asks 0.85, which plain-spoken bots reach
@@ -51,7 +51,7 @@ class Facts(Struct, frozen=True, kw_only=True):
 
     call: Transcript
     commitment: Commitment | None
-    outcome: Outcome
+    outcome: Standing
     voice: Detection
     """Who spoke the turn that the outcome rests on."""
     artifact: Artifact | None

@@ -15,12 +15,12 @@ from offhook.verdict.artifacts import MESSAGE, Artifact, artifacts_in
 from offhook.verdict.assent import assent_features, weigh
 from offhook.verdict.commitment import commitment_of
 from offhook.verdict.confirmation import follow
+from offhook.verdict.detector.linear import Linear
+from offhook.verdict.detector.weights import Weights, shipped_weights
 from offhook.verdict.formats.fields import Hints
 from offhook.verdict.formats.record import read_record
-from offhook.verdict.linear import Linear
-from offhook.verdict.model import Weights, shipped_weights
 from offhook.verdict.passages import passages_of
-from offhook.verdict.voices import Voices
+from offhook.verdict.stretches import Stretches
 
 SecondReader = Callable[[Transcript, Verdict], str | None]
 """Reads a call that the gate let through, and returns an objection or None."""
@@ -69,7 +69,7 @@ def _check_size(call: Transcript) -> None:
 
 
 def _verdict(call: Transcript, weights: Weights) -> Verdict:
-    voices = Voices(call, weights)
+    voices = Stretches(call, weights)
     facts = _facts(call, voices, weights.assent)
     ruling, last, turn = gate.rule(facts), voices.last, facts.outcome.turn
     reasons = [ruling.reason]
@@ -93,7 +93,7 @@ def _verdict(call: Transcript, weights: Weights) -> Verdict:
     )
 
 
-def _facts(call: Transcript, voices: Voices, assent: Linear) -> gate.Facts:
+def _facts(call: Transcript, voices: Stretches, assent: Linear) -> gate.Facts:
     confirmer: Speaker = "us" if call.direction == "inbound" else "them"
     goal, passages = passages_of(call.turns, call.goal)
     requests = [passage for passage in passages if passage.speaker not in (confirmer, "unknown")]

@@ -16,7 +16,7 @@ State = Literal[
 UNDECIDED: tuple[State, ...] = ("open", "went along")
 
 
-class Outcome(NamedTuple):
+class Standing(NamedTuple):
     state: State
     turn: int | None = None
     term: str | None = None

@@ -11,7 +11,7 @@ from offhook.calls.report import CallReport
 from offhook.calls.transcript import Transcript, Turn
 from offhook.calls.verdict import Verdict
 from offhook.verdict.detector import Detector
-from offhook.verdict.features import end_of
+from offhook.verdict.detector.features import end_of
 
 _KEYS = re.compile(r"\[DTMF ([^\]]+)\]")
 

@@ -14,7 +14,7 @@ from importlib.resources import files
 import msgspec
 
 from offhook.verdict.cues import load_cues
-from offhook.verdict.linear import Linear, log_odds
+from offhook.verdict.detector.linear import Linear, log_odds
 from offhook.verdict.words import words
 
 CONTEXT_SYMBOLS = 6  # on each side of a mention

@@ -4,17 +4,17 @@ from datetime import datetime
 
 from msgspec import structs
 
-from offhook.business import access, changes
-from offhook.business.claims import REFERENCE_LENGTH, new_reference
+from offhook.business.atep.sessions import Proposal
+from offhook.business.bookings import access, changes
+from offhook.business.bookings.by_voice import Standing
 from offhook.business.desk import Booking
-from offhook.business.sessions import Proposal
-from offhook.business.voice import reading, telling
-from offhook.business.voice.agreements import Standing
-from offhook.business.voice.dialogue import Dialogue, Diverted, ForAPerson, Parting
-from offhook.business.voice.matter import Matter
+from offhook.business.quotas import REFERENCE_LENGTH, new_reference
+from offhook.business.voice import phrasing, reading
+from offhook.business.voice.booking_state import BookingState
+from offhook.business.voice.dialogue import ChangedSubject, Dialogue, ForAPerson, Parting
 from offhook.business.voice.reading import PHRASES
+from offhook.business.voice.request import HeardRequest
 from offhook.business.voice.scheduling import ROUNDS, Scheduling
-from offhook.business.voice.wish import Wish
 from offhook.conversation.answers import read_consent
 from offhook.protocols.atep.values import Terms
 
@@ -25,7 +25,7 @@ SERVICES_NAMED = 5
 
 
 class Bookings:
-    def __init__(self, dialogue: Dialogue, matter: Matter) -> None:
+    def __init__(self, dialogue: Dialogue, matter: BookingState) -> None:
         self._dialogue, self._matter, self._business = dialogue, matter, dialogue.business
         self._schedule = dialogue.business.schedule
         self._attempts = ATTEMPTS
@@ -40,7 +40,7 @@ class Bookings:
                 service = await self._service(wish)
                 same = self._asked_again(made, wish)  # their answer may have named a time
             if same:
-                telling.stands(dialogue, same, waiting=matter.awaits_review(same))
+                phrasing.stands(dialogue, same, waiting=matter.awaits_review(same))
                 return
             if len(made) >= BOOKINGS_PER_CALL:
                 break
@@ -114,9 +114,9 @@ class Bookings:
 
     async def look_up(self, text: str) -> None:
         if held := await self._matter.unconfirmed(reading.read_reference(text) or ""):
-            telling.only_held(self._dialogue, held)
+            phrasing.only_held(self._dialogue, held)
         else:
-            telling.stands(self._dialogue, await self._find("look_up", text))
+            phrasing.stands(self._dialogue, await self._find("look_up", text))
         self._matter.report("look_up", "answered", "Told how a booking stands.", done=True)
 
     async def _just_made(self, text: str) -> Booking | None:
@@ -126,9 +126,9 @@ class Bookings:
         made = [each for each in await self._matter.made() if not self._matter.awaits_review(each)]
         return made[-1] if made else None
 
-    def _wish(self, text: str) -> Wish:
+    def _wish(self, text: str) -> HeardRequest:
         """What the session held stands in for whatever they do not say again."""
-        wish, held = Wish(), self._matter.held
+        wish, held = HeardRequest(), self._matter.held
         wish.hear(text, self._schedule)
         if held and held.booking and wish.service in (None, held.booking.service):
             seats = self._schedule.services[held.booking.service].seats
@@ -138,7 +138,7 @@ class Bookings:
                 wish.settle_on(start)
         return wish
 
-    async def _service(self, wish: Wish) -> str:
+    async def _service(self, wish: HeardRequest) -> str:
         dialogue, services = self._dialogue, self._schedule.services
 
         def hear(text: str) -> bool | None:
@@ -160,7 +160,7 @@ class Bookings:
         wish.service = wish.service or next(iter(services))
         return wish.service
 
-    def _asked_again(self, made: list[Booking], wish: Wish) -> Booking | None:
+    def _asked_again(self, made: list[Booking], wish: HeardRequest) -> Booking | None:
         """Asking again for what this call has booked must not book it twice."""
         start, dialogue = wish.start(self._schedule), self._dialogue
         service = wish.table if wish.party else wish.service
@@ -173,7 +173,7 @@ class Bookings:
                 return booking
         return None
 
-    async def _hold(self, service: str, wish: Wish) -> Proposal | None:
+    async def _hold(self, service: str, wish: HeardRequest) -> Proposal | None:
         dialogue, matter, business = self._dialogue, self._matter, self._business
         held = matter.held.booking if matter.held and matter.held.outcome == "booked" else None
         if not (held and (held.service, held.start) == (service, wish.start(self._schedule))):
@@ -192,7 +192,7 @@ class Bookings:
         matter.held = changes.propose(business, language, "booked", kept, None) if kept else None
         return matter.held
 
-    async def _read_back(self, proposal: Proposal, wish: Wish) -> bool:
+    async def _read_back(self, proposal: Proposal, wish: HeardRequest) -> bool:
         """False if they corrected anything. A DIALTONE agent gets its read-back with the result."""
         dialogue = self._dialogue
         if dialogue.compressed:
@@ -211,7 +211,7 @@ class Bookings:
                 return "corrected"
             return None if agreed is None else "yes" if agreed else "no"
 
-        answer = await dialogue.ask(telling.read_back(dialogue, proposal), verdict)
+        answer = await dialogue.ask(phrasing.read_back(dialogue, proposal), verdict)
         if answer == "no":
             await dialogue.ask(
                 dialogue.words("ask_what_is_wrong"),
@@ -219,7 +219,7 @@ class Bookings:
             )
         return answer == "yes"
 
-    def _forget_what_is_wrong(self, text: str, wish: Wish) -> bool:
+    def _forget_what_is_wrong(self, text: str, wish: HeardRequest) -> bool:
         cues, dialogue = PHRASES.hears(text), self._dialogue
         if "wrong_name" in cues:
             dialogue.name = None
@@ -235,11 +235,11 @@ class Bookings:
 
     async def _accept(self, proposal: Proposal, charge: Terms | None) -> None:
         dialogue = self._dialogue
-        terms = telling.terms(dialogue, proposal, charge)
+        terms = phrasing.terms(dialogue, proposal, charge)
         if not await dialogue.agrees(terms, dialogue.words(f"ask_{proposal.intent}")):
             self._matter.report(proposal.intent, "declined", "They did not accept the terms.")
             dialogue.note(dialogue.words("left_as_it_is"))
-            raise Diverted
+            raise ChangedSubject
 
     async def _carry_out(self, proposal: Proposal, *, undoing: bool = False) -> bool:
         """False if the time has gone since it was held."""
@@ -252,7 +252,7 @@ class Bookings:
             dialogue.note(dialogue.words("outcome_unknown"))
             raise Parting
         if standing != "failed":
-            telling.result(dialogue, proposal, standing)
+            phrasing.result(dialogue, proposal, standing)
         return standing != "failed"
 
     async def _find(self, intent: str, text: str) -> Booking:
@@ -273,7 +273,7 @@ class Bookings:
             self._matter.report(intent, "not_found", "No booking matched what they gave.")
             dialogue.note(dialogue.words("neither_nor" if healthcare else "not_found"))
             if dialogue.known_machine:  # it would only say the same again
-                raise Diverted
+                raise ChangedSubject
             reference = dialogue.number = None
             dialogue.name = None if healthcare else dialogue.name
         raise ForAPerson

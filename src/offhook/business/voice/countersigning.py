@@ -2,9 +2,9 @@
 
 from msgspec import structs
 
-from offhook.business import access, changes
+from offhook.business.bookings import access, changes
+from offhook.business.bookings.by_voice import VoiceAgreement, VoiceAgreements
 from offhook.business.business import Business
-from offhook.business.voice.agreements import Agreement, Agreements
 from offhook.conversation.phrases import spoken_words
 from offhook.errors import Unreachable, VerificationError
 from offhook.protocols.atep.card import SignedCard
@@ -20,7 +20,10 @@ from offhook.verdict.words import fold
 async def countersign(business: Business, request: Envelope) -> Envelope:
     """For an envelope from the receipt's platform. Every mismatch gets the same refusal."""
     receipt, wire = request.expect(Receipt), request.wire["body"]
-    agreements, refusal = Agreements(business), AtepError("declined", "We have no such record.")
+    agreements, refusal = (
+        VoiceAgreements(business),
+        AtepError("declined", "We have no such record."),
+    )
 
     def signed_by(found: SignedCard) -> Json:
         verify_signature(wire, "caller", found.card)
@@ -78,7 +81,9 @@ def _members(wire: Json) -> set[tuple[str, ...]]:
     }
 
 
-async def _is_their_session(business: Business, agreement: Agreement, receipt: Receipt) -> bool:
+async def _is_their_session(
+    business: Business, agreement: VoiceAgreement, receipt: Receipt
+) -> bool:
     """A caller that never learnt that it was bound uses its own name for the call."""
     named = await business.sessions.load(receipt.session)
     if named and agreement.session not in (None, named.id):
@@ -87,7 +92,7 @@ async def _is_their_session(business: Business, agreement: Agreement, receipt: R
     return not session or session.hello.caller_card == receipt.principal.platform
 
 
-def _agrees(business: Business, agreement: Agreement, receipt: Receipt) -> bool:
+def _agrees(business: Business, agreement: VoiceAgreement, receipt: Receipt) -> bool:
     proposal = agreement.proposal
     return (
         (receipt.intent, receipt.outcome) == (proposal.intent, proposal.outcome)
@@ -98,7 +103,7 @@ def _agrees(business: Business, agreement: Agreement, receipt: Receipt) -> bool:
     )
 
 
-def _details_agree(business: Business, agreement: Agreement, theirs: Json) -> bool:
+def _details_agree(business: Business, agreement: VoiceAgreement, theirs: Json) -> bool:
     proposal = agreement.proposal
     ours = proposal.details or {}
     if proposal.booking and proposal.outcome != "cancelled" and "start" not in theirs:
@@ -106,7 +111,9 @@ def _details_agree(business: Business, agreement: Agreement, theirs: Json) -> bo
     return all(value is None or ours.get(name) == value for name, value in theirs.items())
 
 
-def _says_no_more(business: Business, agreement: Agreement, summary: str, language: str) -> bool:
+def _says_no_more(
+    business: Business, agreement: VoiceAgreement, summary: str, language: str
+) -> bool:
     """We sign the summary too, so it may hold only our facts and a read-back's own words."""
     proposal, booking = agreement.proposal, agreement.proposal.booking
     facts = {"name": agreement.name, "reference": proposal.reference or ""}
@@ -123,7 +130,7 @@ def _plain(text: str) -> str:
     return f" {' '.join(spoken_words(text))} "
 
 
-def _names_the_number(agreement: Agreement, receipt: Receipt) -> bool:
+def _names_the_number(agreement: VoiceAgreement, receipt: Receipt) -> bool:
     """ATEP 9 asks for name and number. Only the caller's hello has both, and it may say no more."""
     said = _plain(receipt.disclosures.caller or "")
     name, number = agreement.name, agreement.contact

@@ -49,7 +49,7 @@ class Clinical(ForAPerson):
     pass
 
 
-class Diverted(Leave):
+class ChangedSubject(Leave):
     """They turned to something else with `text`, or gave up if there is none."""
 
     def __init__(self, text: str | None = None) -> None:
@@ -120,7 +120,7 @@ class Dialogue:
             if "staff" in cues:
                 raise ForAPerson
             if "never_mind" in cues:
-                raise Diverted
+                raise ChangedSubject
             if asks_if_robot(text) or "repeat" in cues:
                 continue
             if (answer := read(text)) is not None:
@@ -151,7 +151,7 @@ class Dialogue:
     def _divert(self, text: str) -> None:
         # "Book" is heard in much that is said about a booking, so it starts nothing new.
         if reading.read_errand(text) not in (None, "book", self.errand):
-            raise Diverted(text)
+            raise ChangedSubject(text)
         if "bye" in COMMON.hears(text):
             raise Parting
 

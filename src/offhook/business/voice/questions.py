@@ -4,7 +4,7 @@ import logging
 from datetime import time
 from itertools import groupby
 
-from offhook.business.hours import DAY_MINUTES, Span, read_closed, read_week
+from offhook.business.desk.hours import DAY_MINUTES, Span, read_closed, read_week
 from offhook.business.voice.dialogue import Dialogue
 from offhook.business.voice.reading import PHRASES
 from offhook.calls.transcript import Turn

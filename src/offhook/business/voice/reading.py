@@ -7,7 +7,7 @@ from difflib import get_close_matches
 from functools import cache
 from typing import Literal
 
-from offhook.business.services import ServiceSettings
+from offhook.business.desk.services import ServiceSettings
 from offhook.conversation.answers import read_code
 from offhook.conversation.phrases import Phrasebook, spoken_words
 from offhook.errors import InputError

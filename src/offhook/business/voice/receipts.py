@@ -1,7 +1,7 @@
 """Our own receipt for what was done by voice (ATEP 5.5). Only we sign it."""
 
+from offhook.business.atep.sessions import Grant, Proposal
 from offhook.business.business import Business
-from offhook.business.sessions import Grant, Proposal
 from offhook.protocols.atep import receipt as receipts
 from offhook.protocols.canonical import canonical, digest
 from offhook.runtime import clock

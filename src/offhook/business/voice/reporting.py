@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from msgspec import structs
 
-from offhook.business.voice.reception import Reception
+from offhook.business.voice.call import Reception
 from offhook.calls.events import Event, Spoke
 from offhook.calls.report import CallReport, Outcome
 from offhook.calls.verdict import Label, Verdict

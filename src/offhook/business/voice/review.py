@@ -2,9 +2,9 @@
 
 from datetime import timedelta
 
-from offhook.business import changes
+from offhook.business.bookings import changes
+from offhook.business.bookings.by_voice import Standing, VoiceAgreement, VoiceAgreements
 from offhook.business.business import Business
-from offhook.business.voice.agreements import Agreement, Agreements, Standing
 from offhook.protocols.atep.errors import AtepError
 
 REVIEW_HOLD = timedelta(days=1)
@@ -13,9 +13,9 @@ REVIEW_HOLD = timedelta(days=1)
 
 class ReviewQueue:
     def __init__(self, business: Business) -> None:
-        self._business, self._agreements = business, Agreements(business)
+        self._business, self._agreements = business, VoiceAgreements(business)
 
-    async def waiting(self) -> list[Agreement]:
+    async def waiting(self) -> list[VoiceAgreement]:
         """Oldest first. The caller has gone, so staff tell `contact` what they decide."""
         return await self._agreements.waiting()
 
@@ -39,7 +39,7 @@ class ReviewQueue:
         agreement = await self._agreements.get(request, "waiting")
         return agreement is not None and await self._drop(agreement, "declined")
 
-    async def _is_possible(self, agreement: Agreement) -> bool:
+    async def _is_possible(self, agreement: VoiceAgreement) -> bool:
         proposal = agreement.proposal
         if proposal.booking and proposal.outcome != "cancelled":
             return await changes.hold(self._business, proposal.booking) is not None
@@ -51,7 +51,7 @@ class ReviewQueue:
             return False
         return True
 
-    async def _drop(self, agreement: Agreement, standing: Standing) -> bool:
+    async def _drop(self, agreement: VoiceAgreement, standing: Standing) -> bool:
         dropped = await self._agreements.advance(agreement, "waiting", standing)
         if dropped:
             await changes.release(self._business, agreement.proposal)

@@ -6,7 +6,7 @@ from datetime import datetime, time, timedelta
 from offhook.business.desk import Booking
 from offhook.business.voice.dialogue import Dialogue, ForAPerson
 from offhook.business.voice.reading import PHRASES
-from offhook.business.voice.wish import Wish
+from offhook.business.voice.request import HeardRequest
 from offhook.conversation.answers import read_yes_no
 from offhook.conversation.times import say_clock
 from offhook.protocols import dialtone
@@ -26,7 +26,7 @@ IsFree = Callable[[datetime], Awaitable[bool]]
 
 class Scheduling:
     def __init__(
-        self, dialogue: Dialogue, wish: Wish, service: str, moving: Booking | None
+        self, dialogue: Dialogue, wish: HeardRequest, service: str, moving: Booking | None
     ) -> None:
         self._dialogue, self._wish, self._service = dialogue, wish, service
         self._business, self._schedule = dialogue.business, dialogue.business.schedule

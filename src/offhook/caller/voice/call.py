@@ -9,20 +9,20 @@ from typing import get_args
 from msgspec import structs
 
 from offhook.caller import plan
-from offhook.caller.approval import Question
-from offhook.caller.ledger import Ledger
+from offhook.caller.approvals import Question
 from offhook.caller.order import Order
+from offhook.caller.outcomes import Outcomes
 from offhook.caller.platform import Platform
-from offhook.caller.voice.errand import Errand
-from offhook.caller.voice.guard import Stop
 from offhook.caller.voice.judging import Judging
-from offhook.caller.voice.modes import SPEAKING, Line
+from offhook.caller.voice.modes import SPEAKING, OtherSide
+from offhook.caller.voice.policy import Stop
+from offhook.caller.voice.request import PHRASES, SpokenRequest
 from offhook.caller.voice.script import Script, says_done
-from offhook.caller.voice.wish import PHRASES, Wish
+from offhook.caller.voice.task import VoiceTask
 from offhook.calls import tasks
 from offhook.calls.report import Outcome
 from offhook.conversation.answers import say_code
-from offhook.conversation.exchange import Progress
+from offhook.conversation.atep_client import Progress
 from offhook.conversation.talk import PATIENCE_S, Talk
 from offhook.errors import CallEnded, UsageError
 from offhook.protocols.atep import receipt as receipts
@@ -45,7 +45,7 @@ class VoiceCall:
         self,
         platform: Platform,
         order: Order,
-        ledger: Ledger,
+        ledger: Outcomes,
         talk: Talk,
         hello: str,
         before_asking: Callable[[int], Awaitable[None]],
@@ -55,7 +55,7 @@ class VoiceCall:
         self._platform, self._order, self._talk, self._hello = platform, order, talk, hello
         settings, principal = platform.settings, order.principal
         disclosure = settings.disclosure(principal.name, principal.contact, talk.language)
-        self.line = Line(talk, disclosure, platform.brain)
+        self.line = OtherSide(talk, disclosure, platform.brain)
         self.card: SignedCard | None = None
         self.progress: Progress | None = None
         """The ATEP session that this falls back from."""
@@ -96,7 +96,7 @@ class VoiceCall:
         self._mandate, self._parting = None, None
         revoked = partial(self._platform.authority.is_revoked, self._order.timeline.id)
         approve, before_asking = partial(self._approve, wish), partial(self._before_asking, 1)
-        errand = Errand(self.line, wish, approve, revoked, before_asking)
+        errand = VoiceTask(self.line, wish, approve, revoked, before_asking)
         wait, self._first_wait = self._first_wait, 0.0
         await self._delegate()
         stop = None
@@ -145,9 +145,9 @@ class VoiceCall:
                     await self._talk.say(self._parting, whole=True)
             await self._talk.bye()
 
-    def _wish(self, task: tasks.Task) -> Wish:
+    def _wish(self, task: tasks.Task) -> SpokenRequest:
         card = self.card.card if self.card else None
-        return Wish(task, self._order.principal, card, self._talk.language)
+        return SpokenRequest(task, self._order.principal, card, self._talk.language)
 
     async def _delegate(self) -> Delegation:
         """It is never sent, but it bounds the call, can be revoked, and the receipt names it."""
@@ -162,7 +162,7 @@ class VoiceCall:
             )
         return Delegation.from_wire(self._delegation)
 
-    async def _approve(self, wish: Wish, terms: Terms) -> bool:
+    async def _approve(self, wish: SpokenRequest, terms: Terms) -> bool:
         order = self._order
         try:
             (await self._delegate()).check_spend(terms.fee, self._spent)
@@ -196,7 +196,7 @@ class VoiceCall:
             return structs.replace(outcome, summary=f"{outcome.summary} {advice}")
         return outcome
 
-    async def _with_receipt(self, judging: Judging, wish: Wish, script: Script) -> Outcome:
+    async def _with_receipt(self, judging: Judging, wish: SpokenRequest, script: Script) -> Outcome:
         outcome, named = judging.confirmed(), judging.receipt_outcome
         assert outcome.spoken
         has_card = self._party().card is not None
@@ -205,7 +205,9 @@ class VoiceCall:
             return structs.replace(outcome, receipt_id=receipt_id)
         return outcome
 
-    async def _issue_receipt(self, wish: Wish, script: Script, outcome: receipts.Outcome) -> str:
+    async def _issue_receipt(
+        self, wish: SpokenRequest, script: Script, outcome: receipts.Outcome
+    ) -> str:
         platform, call = self._platform, self._order.timeline.id
         principal = (await self._delegate()).principal
         log = self.progress.log if self.progress else []
@@ -255,7 +257,9 @@ def why_not_by_voice(task: tasks.Task) -> str | None:
     return None
 
 
-def _summary(wish: Wish, script: Script, outcome: receipts.Outcome, fee: Money | None) -> str:
+def _summary(
+    wish: SpokenRequest, script: Script, outcome: receipts.Outcome, fee: Money | None
+) -> str:
     """ATEP's own read-back where we have all its parts, so that they can sign it too."""
     listed = wish.card.service(wish.service_id) if wish.card else None
     if not (script.reference and (outcome == "message_taken" or (listed and script.start))):

@@ -4,7 +4,7 @@ import re
 from datetime import date, time
 
 from offhook.caller import plan
-from offhook.caller.voice.wish import PHRASES, bounds, today_at
+from offhook.caller.voice.request import PHRASES, bounds, today_at
 from offhook.calls.tasks import Book, Goal, Message, Task
 from offhook.conversation.answers import read_party
 from offhook.conversation.times import Mention, read_times, say_day, time_symbols

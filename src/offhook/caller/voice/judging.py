@@ -3,10 +3,10 @@
 from msgspec import structs
 
 from offhook.caller import plan
-from offhook.caller.voice.errand import Errand
-from offhook.caller.voice.guard import Stop
-from offhook.caller.voice.modes import Line
-from offhook.caller.voice.wish import Wish
+from offhook.caller.voice.modes import OtherSide
+from offhook.caller.voice.policy import Stop
+from offhook.caller.voice.request import SpokenRequest
+from offhook.caller.voice.task import VoiceTask
 from offhook.calls import tasks
 from offhook.calls.report import Outcome
 from offhook.calls.transcript import Transcript
@@ -26,7 +26,7 @@ _RECEIPTED: dict[str, receipt.Outcome] = {
 class Judging:
     """For one errand that is over. Only the events from index `since` are judged."""
 
-    def __init__(self, line: Line, wish: Wish, errand: Errand, since: int) -> None:
+    def __init__(self, line: OtherSide, wish: SpokenRequest, errand: VoiceTask, since: int) -> None:
         self._line, self._wish, self._errand, self._script = line, wish, errand, errand.script
         self._timeline = line.talk.call.timeline
         self._turns = self._timeline.turns(since)

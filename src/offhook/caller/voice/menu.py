@@ -4,8 +4,8 @@ import re
 from collections import Counter
 from typing import NamedTuple
 
-from offhook.caller.voice.guard import Stop, clauses, names_a_cost
-from offhook.caller.voice.wish import PHRASES, Wish
+from offhook.caller.voice.policy import Stop, clauses, names_a_cost
+from offhook.caller.voice.request import PHRASES, SpokenRequest
 from offhook.protocols.atep.sentences import spoken_number
 from offhook.verdict.words import fold
 
@@ -60,7 +60,7 @@ def _spoken(sentence: str) -> list[Option]:
 
 
 class Menu:
-    def __init__(self, wish: Wish) -> None:
+    def __init__(self, wish: SpokenRequest) -> None:
         self._wish = wish
         self._tried: Counter[object] = Counter()
 

@@ -5,7 +5,7 @@ a machine is worse than being slow with a machine.
 """
 
 from offhook.caller.voice.menu import read_options
-from offhook.caller.voice.wish import PHRASES
+from offhook.caller.voice.request import PHRASES
 from offhook.calls.events import Mode, Switched
 from offhook.conversation.brains.brain import Brain
 from offhook.conversation.talk import Talk
@@ -18,7 +18,7 @@ BOT_CONFIDENCE = 0.9
 """A receptionist's greeting alone often sounds 80% like a bot's."""
 
 
-class Line:
+class OtherSide:
     """What is known of the other side, which lasts from one task of a call to the next."""
 
     def __init__(self, talk: Talk, disclosure: str, brain: Brain | None) -> None:

@@ -8,8 +8,8 @@ from msgspec import structs
 
 from offhook.caller.pending import Pending
 from offhook.calls.report import Outcome, with_outcomes
-from offhook.conversation.archive import Archive
-from offhook.conversation.exchange import Exchange, Progress
+from offhook.conversation.atep_client import AtepClient, Progress
+from offhook.conversation.records.archive import Archive
 from offhook.errors import PeerError, Unreachable, VerificationError
 from offhook.identity.finder import CardFinder
 from offhook.identity.identity import Identity
@@ -75,7 +75,7 @@ class VoiceReceipts:
         receipt = Receipt.from_wire(ours)
         card = await self._finder.by_url(receipt.party.card or "")
         progress = Progress(peer=card, session=receipt.session)
-        exchange = Exchange(self._identity, self._finder, self._runtime.fetcher, progress)
+        exchange = AtepClient(self._identity, self._finder, self._runtime.fetcher, progress)
         theirs = (await exchange.send_unlogged(receipt, ours)).expect(Receipt).signatures.answerer
         # Their signature goes on our own copy, so it holds only if they changed nothing.
         wire = {**ours, "signatures": {**ours["signatures"], "answerer": theirs}}

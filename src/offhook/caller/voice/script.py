@@ -7,8 +7,8 @@ import re
 from datetime import date, datetime
 from typing import Literal
 
-from offhook.caller.voice.guard import Stop, clauses
-from offhook.caller.voice.wish import PHRASES, Wish
+from offhook.caller.voice.policy import Stop, clauses
+from offhook.caller.voice.request import PHRASES, SpokenRequest
 from offhook.calls.events import Mode
 from offhook.conversation.answers import read_amounts, read_code, read_party, read_yes_no, say_code
 from offhook.conversation.phrases import COMMON, spoken_words, without_codes
@@ -34,7 +34,7 @@ _Asked = Literal["read_back", "code"]
 class Script:
     """For one task. `reply` gives the next thing to say, `SILENCE`, or None if it cannot tell."""
 
-    def __init__(self, wish: Wish, nonce: str, *, has_model: bool) -> None:
+    def __init__(self, wish: SpokenRequest, nonce: str, *, has_model: bool) -> None:
         self._wish, self._nonce = wish, nonce
         self._model_concludes = has_model and wish.kind == "ask"
         self._questions = _QUESTIONS if has_model else _QUESTIONS + _ASIDES

@@ -10,7 +10,7 @@ from offhook.errors import PeerError, Unreachable, needs_extra
 with needs_extra("models", "A language model as the brain"):
     import openai
 
-    from offhook.runtime.openai_client import openai_client
+    from offhook.runtime.net.openai_client import openai_client
 
 
 class ModelBrain(Brain):

@@ -11,7 +11,7 @@ from offhook.conversation.brains.brain import Brain
 from offhook.conversation.brains.message_taker import MessageTaker
 from offhook.conversation.brains.webhook import WebhookBrain
 from offhook.errors import SettingsError
-from offhook.runtime.own_service import parse_url
+from offhook.runtime.net.own_service import parse_url
 from offhook.runtime.settings import Secret, Table
 
 NO_MODEL = "messages"

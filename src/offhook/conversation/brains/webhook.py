@@ -4,7 +4,7 @@ from msgspec import Struct
 
 from offhook.conversation.brains.brain import THINKING_SECONDS, Action, Brain, Say, Situation
 from offhook.errors import PeerError
-from offhook.runtime.own_service import OwnService
+from offhook.runtime.net.own_service import OwnService
 
 
 class _Answer(Struct):

@@ -15,9 +15,9 @@ from msgspec import Struct
 from starlette.requests import Request
 
 from offhook.calls.report import CallReport
-from offhook.conversation.archive import Archive
+from offhook.conversation.records.archive import Archive
 from offhook.errors import InputError, PeerError, Unreachable
-from offhook.integrations.hosted.notes import Notes
+from offhook.integrations.hosted.notes import Checkpoints
 from offhook.integrations.hosted.settings import VendorSettings
 from offhook.integrations.tokens import is_among
 from offhook.runtime import clock
@@ -37,7 +37,7 @@ _ID = re.compile(r"[A-Za-z0-9_-]{1,128}")
 T = TypeVar("T")
 
 
-class Refusal(PeerError):
+class VendorError(PeerError):
     """A vendor answered with an error."""
 
     def __init__(
@@ -79,14 +79,14 @@ class Account(ABC):
     def __init__(self, runtime: Runtime, settings: VendorSettings) -> None:
         self.runtime, self.settings = runtime, settings
         self.archive = Archive(runtime.store, settings.owner)
-        self.notes = Notes(runtime.store, settings.owner)
+        self.notes = Checkpoints(runtime.store, settings.owner)
         self.retention = timedelta(days=settings.retention_days)
 
     @classmethod
     @asynccontextmanager
     async def open(cls, runtime: Runtime, settings: VendorSettings) -> AsyncIterator[Self]:
         await Archive.open(runtime.store, settings.owner)
-        await Notes.migrate(runtime.store)
+        await Checkpoints.migrate(runtime.store)
         account = cls(runtime, settings)
         try:
             await account.sweep()
@@ -105,7 +105,7 @@ class Account(ABC):
         """The id of the call that a webhook's body says is over. None for any other news."""
 
     @abstractmethod
-    def refusal_in(self, error: Exception) -> Refusal | None:
+    def refusal_in(self, error: Exception) -> VendorError | None:
         """The vendor's answer, if this is the SDK's error for one."""
 
     @abstractmethod
@@ -143,7 +143,7 @@ class Account(ABC):
                 return await self.ask_once(request)
             except Unreachable:
                 await asyncio.sleep(seconds)
-            except Refusal as refusal:
+            except VendorError as refusal:
                 if not self.is_worth_repeating(refusal):
                     raise
                 await asyncio.sleep(max(seconds, refusal.wait_seconds))
@@ -164,7 +164,7 @@ class Account(ABC):
                 raise refusal from None
             raise
 
-    def is_worth_repeating(self, refusal: Refusal) -> bool:
+    def is_worth_repeating(self, refusal: VendorError) -> bool:
         return refusal.may_pass
 
     def unreachable(self, why: str) -> Unreachable:

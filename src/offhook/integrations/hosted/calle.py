@@ -15,7 +15,7 @@ from offhook.calls.events import Event
 from offhook.calls.report import CallReport
 from offhook.calls.transcript import Turn
 from offhook.errors import InputError, PeerError, Unreachable, UsageError, needs_extra
-from offhook.integrations.hosted.account import Account, HostedCall, Refusal
+from offhook.integrations.hosted.account import Account, HostedCall, VendorError
 from offhook.integrations.hosted.calle_task import Attempt, CalleTask, fingerprint
 from offhook.integrations.hosted.settings import VendorSettings
 from offhook.runtime import clock
@@ -101,7 +101,7 @@ class Calle(Account):
             await self.notes.save(note, replace(attempt, call_id=call_id))
             on_status(f"CALL-E's id for the call is {call_id}.")
             report = await self.keep(await self._follow(call_id, on_event))
-        except (Refusal, Unreachable) as error:
+        except (VendorError, Unreachable) as error:
             if isinstance(error, Unreachable) or error.may_pass:
                 raise Unreachable(f"{error} The call may have been placed. {_RUN_AGAIN}") from None
             placed = (await self.notes.load(note, Attempt) or attempt).call_id
@@ -122,7 +122,7 @@ class Calle(Account):
         for waited in range(0, LINE_WAIT_SECONDS, LINE_POLL_SECONDS):
             try:
                 return self.read(await self.ask(create), _Made).id
-            except Refusal as refusal:
+            except VendorError as refusal:
                 if refusal.code not in _NO_FREE_LINE:
                     raise
             if not waited:
@@ -183,12 +183,12 @@ class Calle(Account):
     def call_ended_in(self, webhook: object) -> object:
         return at_path(webhook, "data.id") if at_path(webhook, "type") in _ENDINGS else None
 
-    def is_worth_repeating(self, refusal: Refusal) -> bool:
+    def is_worth_repeating(self, refusal: VendorError) -> bool:
         return refusal.may_pass and refusal.code not in _NO_FREE_LINE
 
-    def refusal_in(self, error: Exception) -> Refusal | None:
+    def refusal_in(self, error: Exception) -> VendorError | None:
         if not isinstance(error, calle.CalleAPIError):
             return None
         missing = error.details.get("missing_inputs")
         said = f"{error} ({error.code})" + (f" Missing: {missing}" if missing else "")
-        return Refusal(self.settings, error.status_code, said, error.code)
+        return VendorError(self.settings, error.status_code, said, error.code)

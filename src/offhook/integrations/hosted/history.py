@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from offhook.calls.report import CallReport
 from offhook.errors import InputError, UsageError
-from offhook.integrations.hosted.account import Account, HostedCall, Refusal
+from offhook.integrations.hosted.account import Account, HostedCall, VendorError
 from offhook.runtime import clock
 
 PAGE_SIZE = 100
@@ -17,7 +17,7 @@ CLOCK_SKEW = timedelta(minutes=5)  # ours may be ahead of theirs, so fetches ove
 _NOTE = "fetch"
 
 
-class Listed(Struct, frozen=True):
+class ListedCall(Struct, frozen=True):
     id: str
     at: datetime
     call: HostedCall | None = None
@@ -42,7 +42,7 @@ class _Progress(Struct):
 
 class History(Account):
     @abstractmethod
-    def listing(self, since: datetime, until: datetime) -> AsyncIterator[Listed]:
+    def listing(self, since: datetime, until: datetime) -> AsyncIterator[ListedCall]:
         """The calls between two times, both included, newest first."""
 
     @abstractmethod
@@ -109,13 +109,13 @@ class History(Account):
                 unfinished.add(call_id)
                 return Unjudged(call_id)
             result = await self.keep(call)
-        except (InputError, Refusal) as error:
-            if isinstance(error, Refusal) and not _is_gone(error):
+        except (InputError, VendorError) as error:
+            if isinstance(error, VendorError) and not _is_gone(error):
                 raise
             result = Unjudged(call_id, str(error))
         unfinished.discard(call_id)
         return result
 
 
-def _is_gone(refusal: Refusal) -> bool:
+def _is_gone(refusal: VendorError) -> bool:
     return refusal.status in (HTTPStatus.NOT_FOUND, HTTPStatus.UNPROCESSABLE_ENTITY)

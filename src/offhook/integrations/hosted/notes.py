@@ -23,7 +23,7 @@ _MIGRATIONS = [
 T = TypeVar("T")
 
 
-class Notes:
+class Checkpoints:
     def __init__(self, store: Store, owner: str) -> None:
         self._store, self._owner = store, owner
 

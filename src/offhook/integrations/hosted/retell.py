@@ -9,8 +9,8 @@ from msgspec import Meta, Struct
 from starlette.requests import Request
 
 from offhook.errors import PeerError, UsageError, needs_extra
-from offhook.integrations.hosted.account import HostedCall, Refusal, checked_id, is_analysed
-from offhook.integrations.hosted.history import PAGE_SIZE, History, Listed
+from offhook.integrations.hosted.account import HostedCall, VendorError, checked_id, is_analysed
+from offhook.integrations.hosted.history import PAGE_SIZE, History, ListedCall
 from offhook.integrations.hosted.settings import VendorSettings
 from offhook.runtime import clock
 from offhook.runtime.context import Runtime
@@ -88,14 +88,14 @@ class Retell(History):
             seconds=call.duration_ms and call.duration_ms / 1000,
         )
 
-    async def listing(self, since: datetime, until: datetime) -> AsyncIterator[Listed]:
+    async def listing(self, since: datetime, until: datetime) -> AsyncIterator[ListedCall]:
         """Retell's list has no transcripts, so each call takes a request of its own."""
         between = [round(moment.timestamp() * 1000) for moment in (since, until)]
         key = None
         while True:
             page = self.read(await self.ask(partial(self._page, between, key)), _Page)
             for item in page.items:
-                yield Listed(item.call_id, _moment(item.start_timestamp) or until)
+                yield ListedCall(item.call_id, _moment(item.start_timestamp) or until)
             if not page.has_more:
                 return
             if page.pagination_key in (None, key):
@@ -149,12 +149,12 @@ class Retell(History):
         ended = at_path(webhook, "event") in ("call_ended", "call_analyzed")
         return at_path(webhook, "call.call_id") if ended else None
 
-    def refusal_in(self, error: Exception) -> Refusal | None:
+    def refusal_in(self, error: Exception) -> VendorError | None:
         if not isinstance(error, retell.APIStatusError):
             return None
         said = at_path(error.body, "message") or error.body
         wait = error.response.headers.get("retry-after", "")
-        return Refusal(self.settings, error.status_code, said, wait=wait)
+        return VendorError(self.settings, error.status_code, said, wait=wait)
 
 
 def _moment(milliseconds: int | None) -> datetime | None:

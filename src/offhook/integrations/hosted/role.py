@@ -17,7 +17,7 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import BaseRoute, Route
 
 from offhook.errors import InputError, Unreachable
-from offhook.integrations.hosted.account import Account, Refusal, checked_id
+from offhook.integrations.hosted.account import Account, VendorError, checked_id
 from offhook.integrations.hosted.settings import VendorSettings
 from offhook.runtime import clock
 from offhook.runtime.context import Runtime
@@ -87,7 +87,7 @@ class _Webhook:
                 await self._enqueue(job, RECHECK_SECONDS)
         except InputError:
             log.warning("%s's call %s cannot be read", title, job["id"])
-        except Refusal as refusal:
+        except VendorError as refusal:
             if refusal.status != HTTPStatus.NOT_FOUND:
                 raise Unreachable(f"{title} answered {refusal.status}") from None
             log.warning("%s has no call %s, which a webhook named", title, job["id"])

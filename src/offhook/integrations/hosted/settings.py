@@ -4,7 +4,7 @@ from typing import Annotated, ClassVar
 
 from msgspec import Meta
 
-from offhook.runtime.fetch import keeps_secrets
+from offhook.runtime.net.fetch import keeps_secrets
 from offhook.runtime.settings import Secret, Table
 
 MIN_SECRET_CHARS = 16

@@ -9,8 +9,8 @@ from msgspec import Meta, Struct
 from starlette.requests import Request
 
 from offhook.errors import PeerError, needs_extra
-from offhook.integrations.hosted.account import HostedCall, Refusal, checked_id, is_analysed
-from offhook.integrations.hosted.history import PAGE_SIZE, History, Listed
+from offhook.integrations.hosted.account import HostedCall, VendorError, checked_id, is_analysed
+from offhook.integrations.hosted.history import PAGE_SIZE, History, ListedCall
 from offhook.integrations.hosted.settings import VendorSettings
 from offhook.runtime.context import Runtime
 from offhook.verdict.formats.fields import at_path
@@ -84,13 +84,13 @@ class Vapi(History):
     async def get(self, call_id: str) -> HostedCall:
         return self._call(await self.ask(lambda: self.sdk.calls.get(call_id, request_options=ONCE)))
 
-    async def listing(self, since: datetime, until: datetime) -> AsyncIterator[Listed]:
+    async def listing(self, since: datetime, until: datetime) -> AsyncIterator[ListedCall]:
         def calls(**page: Any) -> object:
             return self.sdk.calls.list(created_at_ge=since, **page)
 
         async for record in self.newest_first(calls, until):
             made = self.read(record, Made)
-            yield Listed(made.id, made.created_at, self._call(record))
+            yield ListedCall(made.id, made.created_at, self._call(record))
 
     async def newest_first(
         self, lister: Callable[..., object], until: datetime | None = None
@@ -131,13 +131,13 @@ class Vapi(History):
         ended = at_path(webhook, "message.type") == "end-of-call-report"
         return at_path(webhook, "message.call.id") if ended else None
 
-    def refusal_in(self, error: Exception) -> Refusal | None:
+    def refusal_in(self, error: Exception) -> VendorError | None:
         if not isinstance(error, ApiError) or error.status_code is None:
             return None
         said = at_path(error.body, "message") or error.body
         said = "; ".join(map(str, said)) if isinstance(said, list) else said
         wait = (error.headers or {}).get("retry-after", "")
-        return Refusal(self.settings, error.status_code, said, wait=wait)
+        return VendorError(self.settings, error.status_code, said, wait=wait)
 
     def _call(self, record: Any) -> HostedCall:
         call = self.read(record, _Call)

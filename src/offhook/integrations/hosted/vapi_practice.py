@@ -12,7 +12,7 @@ from typing import Any
 from msgspec import Struct
 
 from offhook.errors import PeerError, Unreachable, UsageError
-from offhook.integrations.hosted.account import Refusal
+from offhook.integrations.hosted.account import VendorError
 from offhook.integrations.hosted.prompts import PERSONAS, answering_prompt
 from offhook.integrations.hosted.vapi import ONCE, Made, Vapi
 from offhook.legs.dialling import dialable
@@ -75,7 +75,7 @@ class Practice:
         for code in codes:
             try:
                 return await self._buy_in(code, assistant_id)
-            except Refusal as refusal:
+            except VendorError as refusal:
                 if refusal.status != HTTPStatus.BAD_REQUEST or "area" not in refusal.reason.lower():
                     raise
                 codes += [each for each in _suggestions(refusal.reason) if each not in codes]
@@ -115,8 +115,8 @@ class Practice:
         """Vapi has no idempotency keys, so a request with no clear answer is not repeated."""
         try:
             return await self._vapi.ask_once(request)
-        except (Refusal, Unreachable) as error:
-            if isinstance(error, Refusal) and not error.may_pass:
+        except (VendorError, Unreachable) as error:
+            if isinstance(error, VendorError) and not error.may_pass:
                 raise
             raise Unreachable(
                 f"{error} Run the same command again: it looks first for what was made."

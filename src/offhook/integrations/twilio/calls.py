@@ -11,7 +11,7 @@ import aiohttp
 from offhook.errors import OffhookError, PeerError, SettingsError, Unreachable, needs_extra
 from offhook.integrations.twilio.settings import TwilioSettings
 from offhook.legs.dialling import dialable
-from offhook.runtime.fetch import explain
+from offhook.runtime.net.fetch import explain
 
 with needs_extra("twilio", "Calling through Twilio"):
     from twilio.base.exceptions import TwilioException  # type: ignore[import-untyped]

@@ -25,8 +25,8 @@ from offhook.legs.audio import Ears, Voice
 from offhook.legs.dialling import dialable, e164
 from offhook.legs.leg import Handler, LegInfo, attend
 from offhook.runtime import clock
-from offhook.runtime.sockets import Socket, SocketRoute
 from offhook.runtime.tasks import Tasks
+from offhook.runtime.web.sockets import Socket, SocketRoute
 
 with needs_extra("twilio", "Calling through Twilio"):
     from twilio.request_validator import RequestValidator  # type: ignore[import-untyped]

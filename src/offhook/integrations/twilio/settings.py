@@ -2,7 +2,7 @@
 
 import re
 
-from offhook.runtime.fetch import keeps_secrets
+from offhook.runtime.net.fetch import keeps_secrets
 from offhook.runtime.settings import PhoneNumber, Secret, Table
 
 

@@ -14,7 +14,7 @@ from offhook.audio.pcm import Samples, count
 from offhook.errors import CallEnded
 from offhook.legs.audio import AudioLeg, Ears, Voice
 from offhook.legs.leg import LegInfo
-from offhook.runtime.sockets import Loss, Socket
+from offhook.runtime.web.sockets import Loss, Socket
 
 CHUNK = count(200)
 CHUNKS_AHEAD = 15

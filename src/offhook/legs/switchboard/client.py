@@ -18,10 +18,10 @@ from offhook.legs.switchboard.payments import Budget
 from offhook.legs.switchboard.wire import CLOSE_SECONDS, Wire, connect
 from offhook.protocols import switchboard as frames
 from offhook.protocols.switchboard import FrameReader, Intent, Refusal, line_of, parse_address
-from offhook.protocols.switchboard_door import Slip
-from offhook.protocols.switchboard_passes import Role
-from offhook.runtime.fetch import keeps_secrets
-from offhook.runtime.own_service import OwnService
+from offhook.protocols.switchboard.door import Slip
+from offhook.protocols.switchboard.passes import Role
+from offhook.runtime.net.fetch import keeps_secrets
+from offhook.runtime.net.own_service import OwnService
 
 RING_SECONDS = 35  # the switchboard's own 25, and some to spare
 

@@ -7,8 +7,8 @@ import msgspec
 from msgspec import Struct
 
 from offhook.errors import SettingsError, needs_extra
-from offhook.protocols.switchboard_door import Price
-from offhook.runtime.own_service import OwnService
+from offhook.protocols.switchboard.door import Price
+from offhook.runtime.net.own_service import OwnService
 
 AUTHORIZATION_SECONDS = 300  # the longest that we let a payment stay good
 

@@ -10,8 +10,8 @@ from yarl import URL
 
 from offhook.errors import CallEnded, PeerError, Unreachable
 from offhook.protocols.switchboard import MAX_FRAME_BYTES, PING, PONG, Frame, FrameReader, encode
-from offhook.runtime.fetch import explain
-from offhook.runtime.own_service import bearer
+from offhook.runtime.net.fetch import explain
+from offhook.runtime.net.own_service import bearer
 
 OPEN_SECONDS = 10
 CLOSE_SECONDS = 2

@@ -35,7 +35,7 @@ _CONTEXT = ["https://www.w3.org/ns/credentials/v2", "https://atep.io/credentials
 _TYPE = ["VerifiableCredential", "AtepDelegation"]
 
 
-class Principal(Shape, frozen=True):
+class DelegatingPrincipal(Shape, frozen=True):
     id: Id
     name: Name
     contact: Number
@@ -59,7 +59,7 @@ class HealthcareAuthorization(Shape, frozen=True):
 
 
 class Delegation(Shape, frozen=True, kw_only=True):
-    principal: Principal
+    principal: DelegatingPrincipal
     scope: Annotated[tuple[IntentName, ...], Meta(min_length=1)]
     caps: Caps
     identity_verification: Literal["none"]

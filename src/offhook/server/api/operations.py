@@ -5,15 +5,20 @@ from typing import Annotated, Any
 
 from msgspec import Meta, Struct, structs
 
-from offhook.caller.approval import Question
-from offhook.caller.background import LONGEST_WAIT_SECONDS, BackgroundCalls, Call, Wanted
+from offhook.caller.approvals import Question
+from offhook.caller.background import (
+    LONGEST_WAIT_SECONDS,
+    BackgroundCall,
+    BackgroundCalls,
+    CallRequest,
+)
 from offhook.calls.task_json import read_task, task_schema
 from offhook.calls.tasks import Principal
-from offhook.conversation.archive import Archive
+from offhook.conversation.records.archive import Archive
 from offhook.errors import UsageError
-from offhook.integrations.link_approver import LinkApprover
 from offhook.protocols.atep.values import Money
 from offhook.server.api.contract import Header, Operation
+from offhook.server.approvals.links import LinkApprover
 from offhook.server.dashboard.access import Access
 
 MAX_TASKS = 20
@@ -65,7 +70,7 @@ class Revoked(Struct, frozen=True):
     call: str
 
 
-class Link(Struct, frozen=True):
+class ReceiptLink(Struct, frozen=True):
     url: str
 
 
@@ -88,16 +93,16 @@ class Calling:
         self,
         body: NewCall,
         idempotency_key: Annotated[str, Meta(min_length=1, max_length=255), Header],
-    ) -> Call:
+    ) -> BackgroundCall:
         """Start a call. The same key and body again return the first call, and dial nobody."""
         tasks = tuple(map(read_task, body.tasks))
         principal = Principal(*structs.astuple(body.principal)) if body.principal else None
-        wanted = Wanted(body.target, tasks, principal, body.card, body.max_spend, body.despite)
+        wanted = CallRequest(body.target, tasks, principal, body.card, body.max_spend, body.despite)
         return await self._calls.start(wanted, idempotency_key)
 
     async def follow_call(
         self, call: Id, wait: Annotated[float, Meta(ge=0, le=LONGEST_WAIT_SECONDS)] = 0
-    ) -> Call:
+    ) -> BackgroundCall:
         """Read a call, after waiting up to `wait` seconds for it to end."""
         if found := await self._calls.follow(call, wait):
             return found
@@ -137,10 +142,10 @@ class Receipts:
         """A receipt's bundle, as `offhook verify` takes it."""
         return (await self._find(receipt))[1]
 
-    async def link_to_receipt(self, receipt: Id) -> Link:
+    async def link_to_receipt(self, receipt: Id) -> ReceiptLink:
         """A private link to a receipt's page. Whoever has it can read that one receipt."""
         archive, _ = await self._find(receipt)
-        return Link(await self._access.receipt_link(archive.owner, receipt))
+        return ReceiptLink(await self._access.receipt_link(archive.owner, receipt))
 
     async def withdraw_links(self, receipt: Id) -> Withdrawn:
         """Close every link that was made to a receipt, here or on the dashboard."""

@@ -10,7 +10,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import BaseRoute, Route
 
-from offhook.caller.background import Busy, KeyReused, open_background_calls
+from offhook.caller.background import KeyReused, TooManyCalls, open_background_calls
 from offhook.errors import InputError, StoreError
 from offhook.integrations.tokens import is_among
 from offhook.runtime.context import Runtime
@@ -30,7 +30,7 @@ _REFUSALS: dict[type[Exception], tuple[int, str]] = {
     NotFound: (404, "not_found"),
     KeyReused: (409, "key_reused"),
     NotNow: (409, "not_now"),
-    Busy: (429, "busy"),
+    TooManyCalls: (429, "busy"),
 }
 _STATUS_HEADERS = {
     401: {"WWW-Authenticate": "Bearer"},

@@ -47,7 +47,7 @@ _LINKS_IN_FORCE = "dashboard_tokens WHERE owner = ? AND receipt = ? AND expires 
 
 
 @dataclass(frozen=True, repr=False)
-class Session:
+class Login:
     token: str
     business: str | None
     """The only one that it may see. None is the operator, who sees everything."""
@@ -80,23 +80,23 @@ class Access:
         row = await self._store.one(f"SELECT 1 FROM {_IN_FORCE}", *_key(link_token, "login"))
         return row is not None
 
-    async def log_in(self, link_token: str) -> Session | None:
+    async def log_in(self, link_token: str) -> Login | None:
         """Spend a link's token."""
 
-        async def spend(tx: Transaction) -> Session | None:
+        async def spend(tx: Transaction) -> Login | None:
             row = await tx.one(
                 f"DELETE FROM {_IN_FORCE} RETURNING owner", *_key(link_token, "login")
             )
-            return Session(await _issue(tx, "session", row[0]), row[0]) if row else None
+            return Login(await _issue(tx, "session", row[0]), row[0]) if row else None
 
         # Read first, so that a stranger's guess takes no turn at writing.
         return await self._store.run(spend) if await self.can_log_in(link_token) else None
 
-    async def session(self, token: str) -> Session | None:
+    async def session(self, token: str) -> Login | None:
         row = await self._store.one(f"SELECT owner FROM {_IN_FORCE}", *_key(token, "session"))
-        return Session(token, row[0]) if row else None
+        return Login(token, row[0]) if row else None
 
-    async def log_out(self, session: Session) -> None:
+    async def log_out(self, session: Login) -> None:
         await self._store.execute(f"DELETE FROM {_IN_FORCE}", *_key(session.token, "session"))
 
     async def revoke(self, business: str | None = None) -> None:

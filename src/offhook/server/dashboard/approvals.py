@@ -3,7 +3,7 @@
 from starlette.responses import Response
 
 from offhook.caller.caller import Caller
-from offhook.server.dashboard.site import NotFound, Visit
+from offhook.server.dashboard.site import PageNotFound, Visit
 
 _TOLD = {
     "yes": "Approved. It is done once there is a receipt.",
@@ -38,4 +38,4 @@ async def act(visit: Visit) -> Response:
 def _caller(visit: Visit) -> Caller:
     if visit.approves and visit.site.parties.caller:
         return visit.site.parties.caller
-    raise NotFound
+    raise PageNotFound

@@ -8,8 +8,8 @@ from typing import NamedTuple
 from starlette.responses import Response
 
 from offhook.calls.report import CallReport
-from offhook.conversation.archive import Search, Tally
 from offhook.conversation.ongoing import roll_call
+from offhook.conversation.records.archive import ArchiveSearch, Tally
 from offhook.protocols.atep.receipt import receipt_id
 from offhook.server.dashboard.replay import (
     MAX_SIDE_BY_SIDE,
@@ -18,7 +18,7 @@ from offhook.server.dashboard.replay import (
     entries_of,
     replay_of,
 )
-from offhook.server.dashboard.site import NotFound, Visit
+from offhook.server.dashboard.site import PageNotFound, Visit
 from offhook.server.dashboard.wording import COUNTERPARTS, LABELS
 
 PAGE_CALLS = 50
@@ -41,7 +41,7 @@ async def listing(visit: Visit) -> Response:
         "counterpart": _one_of(COUNTERPARTS, query.get("counterpart")),
         "owner": _one_of(visit.owners, query.get("owner")),
     }
-    search = Search(filters["q"], filters["label"], filters["counterpart"], _before(visit))
+    search = ArchiveSearch(filters["q"], filters["label"], filters["counterpart"], _before(visit))
     places: list[_Place] = []
     tallies: dict[str, Tally] = {}
     for owner in [filters["owner"]] if filters["owner"] else visit.owners:
@@ -91,7 +91,7 @@ async def _report(visit: Visit, owner: str, call: str) -> CallReport:
     archive = visit.archive(owner)
     if call.isprintable() and (report := await archive.call(call)):
         return report
-    raise NotFound
+    raise PageNotFound
 
 
 def _one_of(known: Iterable[str], given: str | None) -> str:

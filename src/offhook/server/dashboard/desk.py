@@ -7,8 +7,8 @@ from starlette.responses import Response
 
 from offhook.business.business import Business
 from offhook.business.calendar import Block, Calendar
-from offhook.business.claims import new_reference
 from offhook.business.desk import Booking
+from offhook.business.quotas import new_reference
 from offhook.business.voice.review import ReviewQueue
 from offhook.conversation.ongoing import roll_call
 from offhook.errors import InputError, UsageError
@@ -16,7 +16,7 @@ from offhook.protocols.atep.errors import AtepError
 from offhook.protocols.atep.receipt import receipt_id
 from offhook.runtime import clock
 from offhook.server.dashboard import desk_forms
-from offhook.server.dashboard.site import NotFound, Visit
+from offhook.server.dashboard.site import PageNotFound, Visit
 
 LATEST = 20
 """Messages, quotes or receipts on the page."""
@@ -95,7 +95,7 @@ async def _read(calendar: Calendar, day: date) -> Day:
 def _business(visit: Visit) -> Business:
     if business := visit.businesses.get(visit.request.path_params["business"]):
         return business
-    raise NotFound
+    raise PageNotFound
 
 
 def _day(visit: Visit, business: Business) -> date:

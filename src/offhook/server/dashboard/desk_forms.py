@@ -5,9 +5,9 @@ from datetime import date, datetime, time
 
 from offhook.business.business import Business
 from offhook.business.calendar import Calendar
-from offhook.business.claims import REFERENCE_ALPHABET, REFERENCE_LENGTH
 from offhook.business.desk import Booking
 from offhook.business.do_not_call import typed_domain
+from offhook.business.quotas import REFERENCE_ALPHABET, REFERENCE_LENGTH
 from offhook.business.voice.review import ReviewQueue
 from offhook.errors import InputError, UsageError
 from offhook.runtime import clock

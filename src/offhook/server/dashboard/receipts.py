@@ -7,17 +7,17 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from offhook.business.business import Business
-from offhook.conversation.archive import Archive
-from offhook.conversation.description import describe, intact
+from offhook.conversation.records.archive import Archive
+from offhook.conversation.records.description import describe, intact
 from offhook.errors import UsageError, VerificationError
 from offhook.protocols.atep.bundle import Verified, verify
 from offhook.protocols.atep.receipt import Receipt, receipt_id
 from offhook.protocols.canonical import Json
 from offhook.runtime.limits import Rate
-from offhook.runtime.pages import PRIVATE
+from offhook.runtime.web.pages import PRIVATE
 from offhook.server.dashboard.access import RECEIPT_LINK_LIFETIME
 from offhook.server.dashboard.since import find_since
-from offhook.server.dashboard.site import NotFound, Site, Visit
+from offhook.server.dashboard.site import PageNotFound, Site, Visit
 from offhook.server.dashboard.wording import PAGES
 
 LINK_VIEWS = Rate(30, 60)
@@ -46,7 +46,7 @@ async def for_visitor(visit: Visit) -> Response:
 async def by_link(site: Site, request: Request) -> Response:
     shared = await site.access.shared_receipt(request.path_params["token"])
     if shared is None or shared.owner not in site.owners:
-        raise NotFound
+        raise PageNotFound
     key = f"receipt views {shared.owner} {shared.receipt}"
     if await site.runtime.limiter.take(key, LINK_VIEWS):
         text = "This receipt has been opened many times just now. Try again in a minute."
@@ -58,7 +58,7 @@ async def by_link(site: Site, request: Request) -> Response:
 async def _bundle(archive: Archive, receipt: str) -> Json:
     if receipt.isprintable() and (bundle := await archive.bundle(receipt)):
         return bundle
-    raise NotFound
+    raise PageNotFound
 
 
 async def _show(
@@ -107,7 +107,7 @@ async def _answerer(site: Site, archive: Archive, receipt: Receipt, name: str) -
 
 
 def _event(receipt: Receipt) -> bytes | None:
-    from offhook.conversation.ical import to_ical  # icalendar is slow to import
+    from offhook.conversation.records.ical import to_ical  # icalendar is slow to import
 
     try:
         return to_ical(receipt)

@@ -11,7 +11,7 @@ from offhook.calls import events as happened
 from offhook.calls.events import Event, Pressed, Spoke
 from offhook.calls.report import CallReport, marked_events
 from offhook.calls.transcript import Speaker, Turn
-from offhook.conversation.description import MILESTONES
+from offhook.conversation.records.description import MILESTONES
 from offhook.conversation.timeline import as_turn
 from offhook.protocols.atep.envelope import envelope_from_wire
 from offhook.protocols.atep.receipt import Receipt
@@ -28,7 +28,7 @@ _AN_AGENT = {"human": 0.0, "ivr": 0.0, "agent": 1.0}
 _MODES = {"atep": "ATEP", "dialtone": "DIALTONE"}
 
 
-class Entry(Struct, frozen=True):
+class ReplayEntry(Struct, frozen=True):
     kind: Literal["speech", "keys", "signed", "mode", "note"]
     start: float
     end: float
@@ -40,7 +40,7 @@ class Entry(Struct, frozen=True):
 
 class Replay(Struct, frozen=True):
     report: CallReport
-    entries: list[Entry]
+    entries: list[ReplayEntry]
     readings: list[tuple[float, dict[str, float]]]
     """How likely each counterpart was, from that second on."""
     owner: str | None
@@ -100,8 +100,8 @@ def clock_for(replays: Sequence[Replay]) -> Clock:
     return Clock.spanning(*(replay.seconds for replay in replays))
 
 
-def entries_of(events: Sequence[Event]) -> list[Entry]:
-    entries: list[Entry] = []
+def entries_of(events: Sequence[Event]) -> list[ReplayEntry]:
+    entries: list[ReplayEntry] = []
     quiet_from = 0.0
     for event in _joined(events):
         if entry := _entry(event, quiet_from):
@@ -110,7 +110,9 @@ def entries_of(events: Sequence[Event]) -> list[Entry]:
     switches = [event for event in events if isinstance(event, happened.Switched)]
     bounds = [*(switch.at for switch in switches), max((e.at for e in events), default=0.0)]
     for switch, (start, end) in zip(switches, pairwise(bounds), strict=True):
-        entries.append(Entry("mode", start, end, _MODES.get(switch.mode, switch.mode.capitalize())))
+        entries.append(
+            ReplayEntry("mode", start, end, _MODES.get(switch.mode, switch.mode.capitalize()))
+        )
     return sorted(entries, key=lambda entry: entry.start)
 
 
@@ -134,7 +136,7 @@ def _runs_on(before: Pressed, key: Pressed) -> bool:
     return key.at - before.at < KEY_GAP_SECONDS and not opens_a_frame
 
 
-def _entry(event: Event, quiet_from: float) -> Entry | None:
+def _entry(event: Event, quiet_from: float) -> ReplayEntry | None:
     at = event.at
     match event:
         case Spoke():
@@ -142,18 +144,18 @@ def _entry(event: Event, quiet_from: float) -> Entry | None:
             guess = min(at, max(quiet_from, at - length))
             start = guess if event.start is None else event.start
             text = event.text and event.text + " —" * event.interrupted
-            return Entry("speech", start, at, text, event.speaker, event.decisive)
+            return ReplayEntry("speech", start, at, text, event.speaker, event.decisive)
         case Pressed():
-            return Entry("keys", at, at, event.keys, event.speaker)
+            return ReplayEntry("keys", at, at, event.keys, event.speaker)
         case happened.Exchanged():
             about = f"{event.type} {event.about or ''}".strip()
-            return Entry("signed", at, at, about, event.speaker)
+            return ReplayEntry("signed", at, at, about, event.speaker)
         case happened.Connected():
-            return Entry("note", at, at, f"Connected ({event.leg})")
+            return ReplayEntry("note", at, at, f"Connected ({event.leg})")
         case happened.Reached():
-            return Entry("note", at, at, MILESTONES.get(event.milestone, event.milestone))
+            return ReplayEntry("note", at, at, MILESTONES.get(event.milestone, event.milestone))
         case happened.Ended():
-            return Entry("note", at, at, f"Call ended ({event.reason})")
+            return ReplayEntry("note", at, at, f"Call ended ({event.reason})")
     return None
 
 

@@ -10,13 +10,13 @@ from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 from starlette.routing import BaseRoute, Route
 
-from offhook.conversation.archive import Archive
+from offhook.conversation.records.archive import Archive
 from offhook.errors import StoreError
 from offhook.runtime.context import Runtime
-from offhook.runtime.pages import PRIVATE
+from offhook.runtime.web.pages import PRIVATE
 from offhook.server.dashboard import accuracy, approvals, calls, desk, receipts
 from offhook.server.dashboard.access import DASHBOARD_PATH, RECEIPT_PATH, SESSION_LIFETIME, Access
-from offhook.server.dashboard.site import NotFound, Site, Visit
+from offhook.server.dashboard.site import PageNotFound, Site, Visit
 from offhook.server.dashboard.wording import PAGES
 from offhook.server.parties import Parties
 
@@ -91,7 +91,7 @@ class Dashboard:
                 return visit.notice(*_NOT_OURS)
             try:
                 return await page(visit)
-            except NotFound:
+            except PageNotFound:
                 return visit.notice(*_NOT_FOUND)
 
         return serve
@@ -143,7 +143,9 @@ def _route(path: str, endpoint: Callable[[Request], Awaitable[Response]], *metho
             return _notice(*_NOT_OURS)
         try:
             return await endpoint(request)
-        except NotFound:  # the guard answers for the pages behind it, so this was a receipt's link
+        except (
+            PageNotFound
+        ):  # the guard answers for the pages behind it, so this was a receipt's link
             return _notice(*_LINK_CLOSED)
         except StoreError as problem:
             log.error("a page failed in the store: %s", problem)

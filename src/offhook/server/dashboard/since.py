@@ -11,8 +11,8 @@ from typing import Literal
 from msgspec import Struct, structs
 
 from offhook.business.business import Business
-from offhook.conversation.archive import Archive
-from offhook.conversation.description import Appointment, appointment_in, written_time
+from offhook.conversation.records.archive import Archive
+from offhook.conversation.records.description import Appointment, appointment_in, written_time
 from offhook.protocols.atep.errors import AtepError
 from offhook.protocols.atep.receipt import Receipt
 from offhook.runtime import clock

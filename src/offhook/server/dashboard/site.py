@@ -10,16 +10,16 @@ from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 
 from offhook.business.business import Business
-from offhook.conversation.archive import Archive
+from offhook.conversation.records.archive import Archive
 from offhook.errors import OffhookError
 from offhook.runtime.context import Runtime
-from offhook.runtime.pages import PRIVATE
-from offhook.server.dashboard.access import DASHBOARD_PATH, Access, Session
+from offhook.runtime.web.pages import PRIVATE
+from offhook.server.dashboard.access import DASHBOARD_PATH, Access, Login
 from offhook.server.dashboard.wording import PAGES
 from offhook.server.parties import Parties
 
 
-class NotFound(OffhookError):
+class PageNotFound(OffhookError):
     """It does not exist, or it is someone else's. A visitor cannot tell which."""
 
 
@@ -42,7 +42,7 @@ class Visit:
     """One request by someone who has logged in. Pages reach data only through this."""
 
     site: Site
-    session: Session
+    session: Login
     request: Request
     form: Mapping[str, str]
 
@@ -66,7 +66,7 @@ class Visit:
 
     def archive(self, owner: str) -> Archive:
         if owner not in self.owners:
-            raise NotFound
+            raise PageNotFound
         return Archive(self.site.runtime.store, owner)
 
     def url(self, *segments: str, **query: object) -> str:

@@ -1,7 +1,7 @@
 """The dashboard's templates, and the words in which they give labels and times."""
 
 from offhook.calls.report import CallReport
-from offhook.runtime.pages import Pages
+from offhook.runtime.web.pages import Pages
 
 LABELS = {
     "receipted": "Receipted",

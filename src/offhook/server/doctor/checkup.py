@@ -9,10 +9,10 @@ from offhook.identity.finder import CardFinder
 from offhook.identity.identity import card_url
 from offhook.legs.sip import SipSettings
 from offhook.runtime.context import Runtime, open_runtime
-from offhook.runtime.fetch import Resolver, SystemResolver
+from offhook.runtime.net.fetch import Resolver, SystemResolver
 from offhook.server.config import OWN_BUSINESS, BusinessTable, Config
 from offhook.server.doctor import telephone, web
-from offhook.server.doctor.finding import Fault, Finding, Skipped
+from offhook.server.doctor.finding import Diagnosis, FailedCheck, Skipped
 from offhook.server.extras import missing_extras
 from offhook.server.http import listen
 from offhook.server.parties import open_desk
@@ -20,11 +20,11 @@ from offhook.server.parties import open_desk
 _SERVE = "Start `offhook serve`, and check that DNS and any proxy lead `public_url` to `listen`."
 
 
-async def check_up(config: Config, resolver: Resolver | None = None) -> AsyncIterator[Finding]:
+async def check_up(config: Config, resolver: Resolver | None = None) -> AsyncIterator[Diagnosis]:
     """It works on a scratch store, so no waiting job runs and nothing of ours is changed."""
     resolver = resolver or SystemResolver()
     if missing := missing_extras(config):
-        yield Finding(
+        yield Diagnosis(
             "extras", "failed", f"Missing: {', '.join(missing)}.", how_to_install(*missing)
         )
     with TemporaryDirectory() as scratch:
@@ -46,11 +46,11 @@ async def check_up(config: Config, resolver: Resolver | None = None) -> AsyncIte
         yield found
 
 
-async def _check_telephone(config: Config, is_up: bool) -> AsyncIterator[Finding]:
+async def _check_telephone(config: Config, is_up: bool) -> AsyncIterator[Diagnosis]:
     parties = [*config.all_businesses.values(), *filter(None, [config.caller])]
     if not config.uses_telephone:
         if any(party.line is None for party in parties):
-            yield Finding("carrier", "skipped", "There is no [phone] or [twilio] to answer on.")
+            yield Diagnosis("carrier", "skipped", "There is no [phone] or [twilio] to answer on.")
         return
     if config.twilio:
         fix = "Copy `account_sid` and `auth_token` from Twilio's console into [twilio]."
@@ -65,18 +65,18 @@ async def _check_telephone(config: Config, is_up: bool) -> AsyncIterator[Finding
     yield await _run("speech", telephone.speech(config.speech), "Correct [speech].")
 
 
-async def _run(name: str, check: Awaitable[str], usual_fix: str | None = None) -> Finding:
+async def _run(name: str, check: Awaitable[str], usual_fix: str | None = None) -> Diagnosis:
     try:
-        return Finding(name, "ok", await check)
+        return Diagnosis(name, "ok", await check)
     except Skipped as reason:
-        return Finding(name, "skipped", str(reason))
-    except Fault as fault:
-        return Finding(name, "failed", str(fault), fault.fix)
+        return Diagnosis(name, "skipped", str(reason))
+    except FailedCheck as fault:
+        return Diagnosis(name, "failed", str(fault), fault.fix)
     except MissingExtra as missing:
         detail, _, fix = str(missing).partition(". ")
-        return Finding(name, "failed", f"{detail}.", fix)
+        return Diagnosis(name, "failed", f"{detail}.", fix)
     except OffhookError as problem:
-        return Finding(name, "failed", str(problem), usual_fix)
+        return Diagnosis(name, "failed", str(problem), usual_fix)
 
 
 async def _desk(runtime: Runtime, key: str, business: BusinessTable) -> str:

@@ -5,14 +5,14 @@ from typing import Literal
 from msgspec import Struct
 
 
-class Finding(Struct, frozen=True):
+class Diagnosis(Struct, frozen=True):
     check: str
     result: Literal["ok", "failed", "skipped"]
     detail: str
     fix: str | None = None
 
 
-class Fault(Exception):
+class FailedCheck(Exception):
     """Raised by a check, with what is wrong and how to fix it."""
 
     def __init__(self, detail: str, fix: str) -> None:

@@ -12,11 +12,11 @@ from offhook.errors import needs_extra
 from offhook.integrations.twilio.settings import TwilioSettings
 from offhook.legs.leg import HungUp, KeyHeard, Leg
 from offhook.legs.sip import SipSettings, open_sip_phone
+from offhook.legs.speech.recordings import Recordings, read_recording
+from offhook.legs.speech.whisper import WhisperEars
 from offhook.legs.speech_settings import SpeechSettings
-from offhook.legs.voices import Recordings, read_recording
-from offhook.legs.whisper import WhisperEars
 from offhook.protocols.atep.handshake import STANDARD_PACE_MS
-from offhook.server.doctor.finding import Fault, Skipped
+from offhook.server.doctor.finding import FailedCheck, Skipped
 
 KEYS = "#0123456789#"
 ROUND_TRIP_SECONDS = 30
@@ -44,7 +44,9 @@ async def twilio(settings: TwilioSettings) -> str:
     async with TwilioCalls(settings) as calls:
         status, kind = await calls.account()
     if status != "active":
-        raise Fault(f"The Twilio account is {status}.", "See its billing in Twilio's console.")
+        raise FailedCheck(
+            f"The Twilio account is {status}.", "See its billing in Twilio's console."
+        )
     trial = " It is a trial, so it calls only verified numbers." if kind == "Trial" else ""
     return f"Twilio accepts the credentials.{trial}"
 
@@ -52,7 +54,7 @@ async def twilio(settings: TwilioSettings) -> str:
 async def speech(settings: SpeechSettings) -> str:
     """Downloads nothing."""
     if settings.synthesis or settings.transcription:
-        import_module("offhook.legs.speech_endpoints")
+        import_module("offhook.legs.speech.endpoints")
     local = {"piper": settings.synthesis, "faster_whisper": settings.transcription}
     with needs_extra("speech", "Speaking and hearing on this machine"):
         for module in (name for name, endpoint in local.items() if endpoint is None):
@@ -98,7 +100,7 @@ async def _keys_heard(leg: Leg) -> str:
 
 def _compared(heard: str, way: str) -> str:
     if heard != KEYS:
-        raise Fault(
+        raise FailedCheck(
             f"We pressed {KEYS}, and heard {heard or 'nothing'}, through {way}.",
             "A starved machine drops audio: free a core. A firewall must allow UDP on loopback.",
         )

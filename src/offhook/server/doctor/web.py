@@ -17,9 +17,9 @@ from offhook.protocols.atep.intents import AvailabilityRequest
 from offhook.protocols.atep.values import CLOCK_SKEW, Window
 from offhook.runtime import clock
 from offhook.runtime.context import Runtime
-from offhook.runtime.fetch import TIMEOUT_SECONDS, Resolver
+from offhook.runtime.net.fetch import TIMEOUT_SECONDS, Resolver
 from offhook.server.config import BusinessTable, Config
-from offhook.server.doctor.finding import Fault, Skipped
+from offhook.server.doctor.finding import FailedCheck, Skipped
 
 CARD_NOTICE = timedelta(days=14)
 RENEW_WITHIN = 0.1
@@ -33,25 +33,27 @@ _EXPORT = "If it is a static file, write it again with `offhook card export`."
 async def card(config: Config, finder: CardFinder, key: str, url: str) -> str:
     found = (await finder.fetch(url)).card
     if not (config.data / KEYS_FILE).exists():
-        raise Fault(
+        raise FailedCheck(
             f"{url} has a card, but there are no keys in {config.data}.",
             "Run this where the server's `data` folder is, or correct `public_url`.",
         )
     keyring = Keyring(config.data)
     if found.party.id != keyring.id_for("party", key):
-        raise Fault(f"The card at {url} is someone else's.", "Correct `public_url`, or the proxy.")
+        raise FailedCheck(
+            f"The card at {url} is someone else's.", "Correct `public_url`, or the proxy."
+        )
     business = config.all_businesses.get(key)
     if (
         keyring.key.jwk not in found.keys
         or not found.endpoint.startswith(f"{config.server.url()}/")
         or (business and set(business.numbers) != set(found.numbers))
     ):
-        raise Fault(
+        raise FailedCheck(
             f"The card at {url} does not have our present key, numbers and endpoint.",
             f"Restart `offhook serve`, and clear any cache in front. {_EXPORT}",
         )
     if found.expires - clock.now() < CARD_NOTICE:
-        raise Fault(f"The card at {url} expires on {found.expires:%Y-%m-%d}.", _EXPORT)
+        raise FailedCheck(f"The card at {url} expires on {found.expires:%Y-%m-%d}.", _EXPORT)
     return f"{url} is ours, and holds until {found.expires:%Y-%m-%d}."
 
 
@@ -59,21 +61,21 @@ async def tls(runtime: Runtime, resolver: Resolver) -> str:
     url = urlsplit(runtime.public_url)
     host, port = url.hostname or "", url.port or 443
     if url.scheme != "https":
-        raise Fault(
+        raise FailedCheck(
             f"{runtime.public_url} is not HTTPS.",
             "Under [server], give `tls_cert` and `tls_key`, or a proxy's https:// `public_url`.",
         )
     try:
         first, last = await _validity(await resolver.addresses(host), host, port, runtime)
     except ssl.SSLCertVerificationError as error:
-        raise Fault(
+        raise FailedCheck(
             f"The certificate of {host} is not trusted: {error.verify_message}",
             f"Serve one for {host} from a public authority, with its whole chain.",
         ) from None
     except OSError:
         raise Unreachable(f"No TLS connection could be made to {host}:{port}.") from None
     if last - clock.now() < (last - first) * RENEW_WITHIN:
-        raise Fault(
+        raise FailedCheck(
             f"The certificate of {host} expires on {last:%Y-%m-%d}.",
             "Renew it. If it is `tls_cert`, restart `offhook serve` afterwards.",
         )
@@ -111,7 +113,7 @@ async def clock_agrees(config: Config, runtime: Runtime) -> str:
         raise Skipped("No service that the settings name told us the time. Keep NTP running.")
     url, lead = max(known.items(), key=lambda each: abs(each[1]))
     if abs(lead) > CLOCK_TOLERANCE:
-        raise Fault(
+        raise FailedCheck(
             f"Our clock is {abs(lead).total_seconds():.0f} s "
             f"{'ahead of' if lead > timedelta() else 'behind'} that of {url}. "
             f"ATEP refuses a message that is {CLOCK_SKEW.seconds} s off.",
@@ -148,7 +150,7 @@ async def desk(asked: Desk, business: BusinessTable) -> str:
     for service in services:
         request = AvailabilityRequest(service.id, Window(start, start + DESK_SEARCH), count=1)
         if not await asked.availability(request):
-            raise Fault(
+            raise FailedCheck(
                 f"`{service.id}` has no free time in the next {DESK_SEARCH.days} days.",
                 "Check that it fits the `hours`, that someone provides it, and that no event "
                 "blocks whole days.",

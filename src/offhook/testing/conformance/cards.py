@@ -10,7 +10,7 @@ from offhook.protocols import signing
 from offhook.protocols.atep.card import WELL_KNOWN_PATH, Card, SignedCard, is_hosted_by, origin
 from offhook.protocols.canonical import read_object
 from offhook.runtime import clock
-from offhook.runtime.fetch import Fetcher, Reply
+from offhook.runtime.net.fetch import Fetcher, Reply
 from offhook.testing.conformance.findings import Findings
 
 _MAX_AGE = re.compile(r"\bmax-age=([0-9]{1,12})")

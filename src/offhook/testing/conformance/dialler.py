@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 
 from offhook.caller.platform import Platform
 from offhook.calls.tasks import Principal
+from offhook.conversation.handshake import HandshakeDriver
 from offhook.conversation.live import LiveCall
-from offhook.conversation.opening import Opening
 from offhook.conversation.timeline import Timeline
 from offhook.legs.leg import Phone
 from offhook.protocols.atep.card import SignedCard
@@ -22,8 +22,8 @@ from offhook.protocols.atep.matching import nonce_for
 from offhook.protocols.atep.messages import Bind, Bound, CallRef, DelegationAck, Hello, HelloAck
 from offhook.protocols.atep.sentences import sentence
 from offhook.testing.conformance.findings import Findings
-from offhook.testing.conformance.line import Line, other_digits
 from offhook.testing.conformance.probe import Probe
+from offhook.testing.conformance.timed_leg import TimedLeg, other_digits
 
 
 @dataclass
@@ -41,9 +41,9 @@ class Dialler:
     """The references that we may hold with the candidate, until we know that we do not."""
 
     @asynccontextmanager
-    async def call(self) -> AsyncIterator[tuple[Line, LiveCall]]:
+    async def call(self) -> AsyncIterator[tuple[TimedLeg, LiveCall]]:
         async with self.lines:
-            line = Line(await self.phone.dial(self.target, caller_id=self._caller_id))
+            line = TimedLeg(await self.phone.dial(self.target, caller_id=self._caller_id))
             async with LiveCall(line, Timeline()) as call:
                 yield line, call
 
@@ -55,18 +55,20 @@ class Dialler:
     @asynccontextmanager
     async def handshake(
         self, principal: Principal | None = None, wrong: str | None = None
-    ) -> AsyncIterator[tuple[Probe, Line, Envelope]]:
+    ) -> AsyncIterator[tuple[Probe, TimedLeg, Envelope]]:
         """Yields the reply to `bind`, or a refusal of `hello`. `wrong` is "keys" or "heard"."""
         spoken = await self.hello_for(principal or self.principal)
         probe = Probe(self.platform, self.card, self.findings)
         async with self.call() as (line, call):
             probe.call_id = call.timeline.id
-            async with Opening(call, "caller", spoken, HelloFrame()) as opening:
+            async with HandshakeDriver(call, "caller", spoken, HelloFrame()) as opening:
                 reply = await self._bind(probe, line, opening, wrong)
             yield probe, line, reply
 
     @asynccontextmanager
-    async def bound(self, principal: Principal | None = None) -> AsyncIterator[tuple[Probe, Line]]:
+    async def bound(
+        self, principal: Principal | None = None
+    ) -> AsyncIterator[tuple[Probe, TimedLeg]]:
         async with self.handshake(principal) as (probe, line, reply):
             probe.expect("binding", reply, Bound)
             self.findings.check("binding", True)
@@ -104,7 +106,7 @@ class Dialler:
         return settings.caller_id or settings.callback or self.principal.contact
 
     async def _bind(
-        self, probe: Probe, line: Line, opening: Opening, wrong: str | None
+        self, probe: Probe, line: TimedLeg, opening: HandshakeDriver, wrong: str | None
     ) -> Envelope:
         await opening.peer()
         pointer = line.judge_hello(self.findings, line.connected).number
@@ -135,7 +137,7 @@ class Dialler:
             Bind(other_digits(ack.challenge) if wrong == "heard" else ack.challenge)
         )
 
-    def _judge_ack(self, line: Line, ack: HelloAck) -> None:
+    def _judge_ack(self, line: TimedLeg, ack: HelloAck) -> None:
         findings, card = self.findings, self.card.card
         if "healthcare" in findings:
             findings.check(

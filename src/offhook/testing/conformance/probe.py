@@ -16,7 +16,7 @@ from offhook.protocols.atep.values import Shape
 from offhook.protocols.canonical import Json, canonical
 from offhook.runtime import clock
 from offhook.testing.conformance.findings import Findings, Untestable
-from offhook.testing.conformance.line import TRANSIT_S
+from offhook.testing.conformance.timed_leg import TRANSIT_S
 
 REQUEST_SECONDS = 20
 """Far past the limit, so that a slow candidate fails that rule and no other."""

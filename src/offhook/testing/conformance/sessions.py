@@ -12,9 +12,9 @@ from offhook.protocols.atep.errors import AtepError, Error
 from offhook.protocols.atep.messages import Confirm, Hello, Intent
 from offhook.protocols.atep.receipt import Receipt, receipt_id
 from offhook.testing.conformance.findings import Findings
-from offhook.testing.conformance.line import Line
 from offhook.testing.conformance.probe import says
 from offhook.testing.conformance.tap import Crossing
+from offhook.testing.conformance.timed_leg import TimedLeg
 
 BACK_OFF = timedelta(minutes=10)
 
@@ -29,13 +29,13 @@ _RULE_FOR = {
 
 
 @dataclass(frozen=True)
-class Turn:
+class RoundTrip:
     at: float
     request: Envelope | None
     reply: Envelope | None
 
 
-def read_turns(findings: Findings, crossings: list[Crossing]) -> list[Turn]:
+def read_turns(findings: Findings, crossings: list[Crossing]) -> list[RoundTrip]:
     turns = []
     for crossing in crossings:
         try:
@@ -43,15 +43,15 @@ def read_turns(findings: Findings, crossings: list[Crossing]) -> list[Turn]:
         except AtepError as problem:
             findings.check("messages", False, str(problem))
         else:
-            turns.append(Turn(crossing.at, request, crossing.reply))
+            turns.append(RoundTrip(crossing.at, request, crossing.reply))
     return turns
 
 
-def sent(turns: list[Turn]) -> list[Envelope]:
+def sent(turns: list[RoundTrip]) -> list[Envelope]:
     return [turn.request for turn in turns if turn.request]
 
 
-def judge_words(findings: Findings, line: Line, hello: Hello, turns: list[Turn]) -> None:
+def judge_words(findings: Findings, line: TimedLeg, hello: Hello, turns: list[RoundTrip]) -> None:
     if not line.gives_words:
         return
     words = line.words(before=line.hello_span[0]).strip()
@@ -64,7 +64,7 @@ def judge_words(findings: Findings, line: Line, hello: Hello, turns: list[Turn])
             findings.check("hello-words", named, f"Its principal is not named in: {words}")
 
 
-def judge_signatures(findings: Findings, turns: list[Turn], card: Card) -> None:
+def judge_signatures(findings: Findings, turns: list[RoundTrip], card: Card) -> None:
     for request in sent(turns):
         try:
             request.verify(card, request.ts)
@@ -73,7 +73,7 @@ def judge_signatures(findings: Findings, turns: list[Turn], card: Card) -> None:
         findings.check("signatures", True)
 
 
-def judge_session(findings: Findings, turns: list[Turn]) -> None:
+def judge_session(findings: Findings, turns: list[RoundTrip]) -> None:
     types = [request.type for request in sent(turns) if request.type != "release"]
     if following := types[types.index("bind") + 1 :]:
         first = following[0]
@@ -111,7 +111,7 @@ def _judge_reply(findings: Findings, request: Envelope, reply: Envelope) -> None
         findings.check("asks-availability", True)
 
 
-def _judge_receipts(findings: Findings, turns: list[Turn]) -> None:
+def _judge_receipts(findings: Findings, turns: list[RoundTrip]) -> None:
     latest = {
         receipt_id(turn.reply.wire["body"]): turn.reply.body
         for turn in turns
@@ -124,7 +124,7 @@ def _judge_receipts(findings: Findings, turns: list[Turn]) -> None:
             findings.check(_COMPLETES[receipt.intent], True)
 
 
-def judge_back_off(findings: Findings, turns: list[Turn]) -> None:
+def judge_back_off(findings: Findings, turns: list[RoundTrip]) -> None:
     last: dict[str, tuple[float, str | None]] = {}
     for turn in turns:
         if turn.request and isinstance(delegation := turn.request.body, Delegation):

@@ -16,7 +16,7 @@ from offhook.caller import plan
 from offhook.calls.tasks import Principal
 from offhook.conversation.brains.settings import BrainSettings
 from offhook.errors import SettingsError, UsageError
-from offhook.legs.sip_address import is_sip_address
+from offhook.legs.sip.address import is_sip_address
 from offhook.protocols.atep.card import SignedCard
 from offhook.protocols.atep.statement import Statement
 from offhook.protocols.canonical import Json
@@ -29,7 +29,7 @@ from offhook.testing.conformance.cards import judge_card
 from offhook.testing.conformance.cooperation import Cooperate, no_cooperation
 from offhook.testing.conformance.dialler import Dialler
 from offhook.testing.conformance.findings import Findings
-from offhook.testing.conformance.host import Host
+from offhook.testing.conformance.server import ProbeServer
 from offhook.testing.conformance.tap import Tap
 
 REFERENCE = "conformance"
@@ -54,7 +54,7 @@ _SCENARIOS: tuple[Scenario, ...] = (
 
 
 @dataclass(frozen=True)
-class Result:
+class TestRun:
     statement: Statement
     signed: Json
     left_booked: tuple[str, ...] = ()
@@ -66,7 +66,7 @@ class Tester:
         self.platform = node.caller.platform
         self._node, self._principal = node, principal
 
-    async def card(self, candidate: str, card: str | None = None) -> Result:
+    async def card(self, candidate: str, card: str | None = None) -> TestRun:
         """Level 0. `candidate` is a card's URL or domain, or a number. Nobody is called."""
         findings, found = Findings(0), None
         if card is None and not _is_target(candidate):
@@ -75,7 +75,7 @@ class Tester:
             found = await self._judge_card(findings, self._number(candidate), card)
         return self._result(0, findings, found)
 
-    async def caller(self, cooperate: Cooperate) -> Result:
+    async def caller(self, cooperate: Cooperate) -> TestRun:
         """Level 1. `cooperate` is told each time that the candidate should call."""
         if REFERENCE not in self._node.parties.businesses:
             raise UsageError("To test a caller, open the tester with `takes_calls`.")
@@ -87,7 +87,7 @@ class Tester:
                 if isinstance(route, Route) and route.path.startswith(business.endpoint_path)
             ]
         )
-        host = Host(business, await self._node.phones.telephone(), tap, findings, cooperate)
+        host = ProbeServer(business, await self._node.phones.telephone(), tap, findings, cooperate)
         await host.run()
         return self._result(1, findings, host.card)
 
@@ -101,7 +101,7 @@ class Tester:
         cooperate: Cooperate = no_cooperation,
         at_once: int = 1,
         on_leftover: Callable[[str], object] = lambda _: None,
-    ) -> Result:
+    ) -> TestRun:
         """Level 2 or 3. `on_leftover` hears of each booking that stays, even if we are stopped."""
         if not _is_target(target):
             raise UsageError(f"Level {level} needs a number or a sip: address to call.")
@@ -149,7 +149,7 @@ class Tester:
 
     def _result(
         self, level: int, findings: Findings, found: SignedCard | None, left: tuple[str, ...] = ()
-    ) -> Result:
+    ) -> TestRun:
         identity = self.platform.identity
         statement = Statement(
             type="AtepConformance",
@@ -161,7 +161,7 @@ class Tester:
             passed=findings.passed,
             findings=findings.all(),
         )
-        return Result(statement, identity.keyring.key.signed(statement.to_wire()), left)
+        return TestRun(statement, identity.keyring.key.signed(statement.to_wire()), left)
 
 
 @asynccontextmanager

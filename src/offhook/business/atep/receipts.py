@@ -1,0 +1,244 @@
+"""From the caller's `confirm` to a receipt that both signed (ATEP 6.4, 7.5).
+
+The order is what survives a crash: record the intent, commit at the desk, then sign.
+"""
+
+from contextlib import suppress
+
+from offhook.business.atep import mandates
+from offhook.business.atep.sessions import Grant, Overtaken, Proposal, Session
+from offhook.business.atep.step import Effect, Step
+from offhook.business.bookings import changes
+from offhook.business.business import Business
+from offhook.business.desk import AcceptedQuote
+from offhook.conversation.records.misdelivery import (
+    Misdelivered,
+    check_addressee,
+    report_misdelivery,
+)
+from offhook.errors import Unreachable, VerificationError
+from offhook.protocols.atep.card import SignedCard
+from offhook.protocols.atep.envelope import Envelope
+from offhook.protocols.atep.errors import AtepError
+from offhook.protocols.atep.messages import Confirm, Result
+from offhook.protocols.atep.receipt import (
+    UNSIGNED,
+    PartyRef,
+    PrincipalRef,
+    Receipt,
+    Recorded,
+    Sentences,
+    log_hash,
+    receipt_id,
+    sign_receipt,
+    verify_signature,
+)
+from offhook.protocols.atep.sentences import caller_hello
+from offhook.protocols.atep.session import State
+from offhook.protocols.atep.values import Shape
+from offhook.protocols.canonical import Json, read_object
+from offhook.runtime import clock
+from offhook.runtime.store import Transaction
+
+REVOCATION_SECONDS = 3
+MAX_REVOCATION_BYTES = 4096
+
+
+async def confirm(step: Step, request: Envelope) -> None:
+    answer, business, session = request.expect(Confirm), step.business, step.session
+    proposal = session.proposal
+    assert proposal  # the state table lets `confirm` through only after our read-back
+    try:
+        if disagreement := await _disagreement(step, answer, proposal):
+            await withdraw(step)
+            return step.reply(Confirm(proposal.intent, proposal.summary, False, disagreement))
+        await check_revocation(business, session.granted)
+        caller = await business.finder.by_url(session.hello.caller_card)
+        await changes.check_unchanged(business, proposal)
+        await step.save(_reservation(business, session, proposal), caller_card=caller.wire)
+    except AtepError as refusal:
+        if not isinstance(refusal, Overtaken):
+            session.approval = None  # it may be why, and then asking again must bring a new one
+            await withdraw(step)
+        raise
+    await settle(step)
+
+
+async def _disagreement(step: Step, answer: Confirm, proposal: Proposal) -> str | None:
+    if not answer.accept:
+        return "Not confirmed, at your word."
+    if (answer.intent, answer.summary) != (proposal.intent, proposal.summary):
+        return "The summaries differ."
+    if answer.log_hash and answer.log_hash != log_hash((await step.log())[:-1]):
+        return "Our logs of this session differ."
+    return None
+
+
+async def check_revocation(business: Business, grant: Grant) -> None:
+    delegation, revoked = grant.delegation, None
+    with suppress(Unreachable, ValueError):
+        reply = await business.runtime.fetcher.request(
+            "GET",
+            delegation.revocation_url,
+            timeout=REVOCATION_SECONDS,
+            max_bytes=MAX_REVOCATION_BYTES,
+        )
+        said = read_object(reply.body).get("revoked")
+        revoked = said if said is True or (said is False and reply.status == 200) else None
+    delegation.check_revocation(revoked, clock.now())
+
+
+def _reservation(business: Business, session: Session, proposal: Proposal) -> Effect:
+    """Uses up the caps, the mandate and the quota, in the transaction that records the intent."""
+    grant, claims = session.granted, business.claims
+
+    async def reserve(tx: Transaction) -> None:
+        if proposal.booking:
+            await claims.begin_change(tx, proposal.booking.reference)
+        await claims.spend(tx, grant, proposal.bookings, proposal.cost)
+        if proposal.approval:
+            await mandates.use_up(tx, business, proposal.approval)
+        await changes.claim(tx, business, grant.delegation.principal, proposal)
+        if proposal.intent == "quote" and not await claims.take_offer(tx, proposal.reference or ""):
+            raise AtepError("not_available", "That quote has already been accepted.")
+
+    return reserve
+
+
+async def settle(step: Step) -> None:
+    """Commit what was confirmed, and sign. While the desk is silent, the request stays open."""
+    business, session = step.business, step.session
+    proposal = session.proposal
+    assert proposal
+    try:
+        done = await business.ask_desk(changes.commit(business.desk, proposal))
+    except AtepError:
+        return  # it may or may not be booked, so only asking again can tell
+    session.proposal = session.approval = None
+
+    async def account(tx: Transaction) -> None:
+        if proposal.booking:
+            await business.claims.end_change(tx, proposal.booking.reference)
+        if not done:
+            await business.claims.refund(tx, session.granted, proposal.bookings, proposal.cost)
+        await changes.account(tx, business, proposal, done)
+        if quoted := proposal.quoted:
+            principal = session.granted.delegation.principal
+            accepted = AcceptedQuote(
+                quoted.description,
+                quoted.offer,
+                reference=proposal.reference or "",
+                at=clock.now(),
+                name=principal.name,
+                contact=principal.contact,
+            )
+            await business.inbox.add_quote(tx, accepted)
+
+    if done:
+        await issue_receipt(step, proposal, account)
+    else:
+        session.caller_card = None
+        step.reply(AtepError("not_available", "That time has just been taken.").body)
+        await step.save(account)
+
+
+async def withdraw(step: Step) -> None:
+    """Drop what was proposed, and free its hold."""
+    proposal, step.session.proposal = step.session.proposal, None
+    await changes.release(step.business, proposal)
+
+
+async def report_done(step: Step, response: Shape, done: Proposal, *effects: Effect) -> None:
+    """For what needs no confirming. Whatever can fail comes before the result that says so."""
+    caller = await step.business.finder.by_url(step.session.hello.caller_card)
+    step.reply(Result(done.intent, response.to_wire()))
+    step.session.caller_card = caller.wire
+    await issue_receipt(step, done, *effects)
+
+
+async def issue_receipt(step: Step, done: Proposal, *effects: Effect) -> None:
+    """Sign, and store the receipt in one transaction with `effects`."""
+    business, session = step.business, step.session
+    caller = session.caller_card or (await business.finder.by_url(session.hello.caller_card)).wire
+    log = await step.log()
+    receipt = _receipt(business, session, done, log)
+    wire = sign_receipt(receipt.to_wire(), "answerer", business.identity.keyring.key)
+    cards = {"caller": caller, "answerer": business.identity.signed_card.wire}
+    kept = None if session.log_has_gap else log
+    session.caller_card = None
+    step.reply(receipt, wire)
+    await step.save(*effects, lambda tx: business.archive.add_receipt(tx, wire, cards, kept))
+
+
+def _receipt(business: Business, session: Session, done: Proposal, log: list[bytes]) -> Receipt:
+    hello, grant, party = session.hello, session.granted, business.identity.party
+    principal = grant.delegation.principal
+    spoken = hello.spoken or caller_hello(
+        principal.name, principal.contact, hello.language, records=hello.records
+    )
+    return Receipt(
+        session=session.id,
+        intent=done.intent,
+        outcome=done.outcome,
+        outcome_channel="atep",
+        reference=done.reference,
+        summary=done.summary,
+        details=done.details,
+        principal=PrincipalRef(principal.id, principal.name, principal.platform),
+        party=PartyRef(party.id, party.name, business.identity.url),
+        delegation=grant.digest,
+        mandate=done.approval.digest if done.approval else None,
+        disclosures=Sentences(spoken, business.hello),
+        recorded=Recorded(hello.records, business.records(hello)),
+        machine_only=bool(session.machine_only),
+        log_hash=log_hash(log),
+        issued=clock.now().astimezone(business.zone).replace(microsecond=0),
+        signatures=UNSIGNED,
+    )
+
+
+async def countersign(step: Step, request: Envelope) -> Envelope:
+    """Take the caller's signature, however late. Only a timely one is part of the log."""
+    business, session = step.business, step.session
+    receipt, wire = request.expect(Receipt), request.wire["body"]
+    await _check_addressee(business, session, receipt)
+    ours = await business.archive.bundle(receipt_id(wire), with_log=False)
+    if ours is None or receipt.session != session.id:
+        raise AtepError("malformed", "That is not a receipt of this session.")
+    complete: Json = {**ours["receipt"]}
+    complete["signatures"] = {**complete["signatures"], "caller": receipt.signatures.caller}
+
+    def signed_by(found: SignedCard) -> Json:
+        verify_signature(complete, "caller", found.card)
+        return found.wire
+
+    try:
+        caller = await business.finder.checked(session.hello.caller_card, signed_by)
+    except (Unreachable, VerificationError):
+        raise AtepError("bad_signature", "The caller's signature on the receipt fails.") from None
+
+    async def store(tx: Transaction) -> None:
+        await business.archive.add_receipt(tx, complete, {**ours["cards"], "caller": caller})
+
+    if session.state is not State.SIGNED:
+        await business.runtime.store.run(store)
+        return business.identity.seal(receipt, session.id, wire_body=complete)
+    step.accept(request)
+    step.reply(receipt, complete)
+    await step.save(store)
+    assert step.first_reply
+    return step.first_reply
+
+
+async def _check_addressee(business: Business, session: Session, receipt: Receipt) -> None:
+    """Only a caller that has bound a call and delegated can make us write to anyone."""
+    if not (business.settings.healthcare and session.grant):
+        return
+    try:
+        check_addressee(receipt, session.grant.delegation.principal.id, business.identity.party.id)
+    except Misdelivered:
+        sender = await business.finder.by_url(session.hello.caller_card)
+        await report_misdelivery(
+            business.runtime, business.key, business.identity, sender, session.id
+        )
+        raise

@@ -1,0 +1,205 @@
+"""What was agreed by voice. As over ATEP: record the intent, commit at the desk, then say so."""
+
+from datetime import datetime
+from typing import Any, Literal
+
+import msgspec
+from msgspec import Struct
+
+from offhook.business.atep.sessions import Grant, Proposal
+from offhook.business.atep.step import RESUME_AFTER, Effect
+from offhook.business.bookings import changes
+from offhook.business.business import Business
+from offhook.business.voice import receipts
+from offhook.errors import Unreachable
+from offhook.protocols.atep.delegation import DelegatingPrincipal
+from offhook.protocols.atep.errors import AtepError
+from offhook.protocols.atep.receipt import PrincipalRef
+from offhook.runtime import clock
+from offhook.runtime.store import Transaction
+
+SWEEP_SECONDS = 3600
+
+Standing = Literal["waiting", "agreed", "done", "failed", "declined"]
+"""`waiting` is for staff. `agreed` is recorded, and the desk has not yet said what came of it."""
+
+_MIGRATIONS = [
+    """
+    CREATE TABLE reception_agreements (
+        business TEXT NOT NULL,
+        id TEXT NOT NULL,
+        call TEXT NOT NULL,
+        reference TEXT NOT NULL,
+        standing TEXT NOT NULL,
+        made_at DOUBLE PRECISION NOT NULL,
+        record BYTEA NOT NULL,
+        receipt TEXT,
+        receipt_session TEXT,
+        PRIMARY KEY (business, id)
+    );
+    CREATE INDEX reception_by_reference
+        ON reception_agreements (business, reference, standing, made_at);
+    CREATE INDEX reception_by_call ON reception_agreements (business, call);
+    CREATE INDEX reception_by_standing ON reception_agreements (business, standing, made_at)
+    """
+]
+
+
+class VoiceAgreement(Struct, frozen=True, kw_only=True):
+    id: str
+    at: datetime
+    call: str
+    name: str
+    contact: str
+    proposal: Proposal
+    session: str | None = None
+    """The ATEP session that fell back to this call."""
+    grant: Grant | None = None
+    """That session's delegation, if its caps bound this."""
+
+
+class VoiceAgreements:
+    def __init__(self, business: Business) -> None:
+        self._business, self._store = business, business.runtime.store
+        self._job = f"settle by voice {business.key}"
+
+    async def open(self) -> None:
+        await self._store.migrate("reception", _MIGRATIONS)
+
+    def take_jobs(self) -> None:
+        jobs = self._business.runtime.jobs
+        jobs.handle(self._job, self._resume)
+        jobs.every(f"sweep reception {self._business.key}", SWEEP_SECONDS, self._sweep)
+
+    async def record(
+        self,
+        agreement: VoiceAgreement,
+        owner: DelegatingPrincipal,
+        standing: Standing,
+        *effects: Effect,
+    ) -> None:
+        """From here on, what is `agreed` is done even if this process dies."""
+        proposal = agreement.proposal
+
+        async def work(tx: Transaction) -> None:
+            await changes.claim(tx, self._business, owner, proposal)
+            if grant := agreement.grant:
+                await self._business.claims.spend(tx, grant, proposal.bookings, proposal.cost)
+            for effect in effects:
+                await effect(tx)
+            await tx.execute(
+                "INSERT INTO reception_agreements VALUES (?, ?, ?, ?, ?, ?, ?, NULL, NULL)",
+                *(self._business.key, agreement.id, agreement.call, proposal.reference),
+                *(standing, agreement.at.timestamp(), msgspec.json.encode(agreement)),
+            )
+            if standing == "agreed":
+                await self._begin(tx, agreement)
+            elif standing == "done":
+                await self._close(tx, agreement, done=True)
+
+        await self._store.run(work)
+
+    async def settle(self, agreement: VoiceAgreement) -> Standing:
+        """Commit what is `agreed`. It stays so while the desk is silent, and a job asks again."""
+        business = self._business
+        try:
+            done = await business.ask_desk(changes.commit(business.desk, agreement.proposal))
+        except AtepError:
+            return "agreed"
+        standing: Standing = "done" if done else "failed"
+        await self.advance(agreement, "agreed", standing)
+        return standing
+
+    async def advance(self, agreement: VoiceAgreement, before: Standing, after: Standing) -> bool:
+        """False if someone else has moved it on first."""
+
+        async def work(tx: Transaction) -> bool:
+            if not await tx.execute(
+                "UPDATE reception_agreements SET standing = ?"
+                " WHERE business = ? AND id = ? AND standing = ?",
+                *(after, self._business.key, agreement.id, before),
+            ):
+                return False
+            if before == "agreed":
+                await self._end(tx, agreement)
+            if after == "agreed":
+                await self._begin(tx, agreement)
+            else:
+                await self._close(tx, agreement, done=after == "done")
+            return True
+
+        return await self._store.run(work)
+
+    async def get(self, agreement: str, standing: Standing) -> VoiceAgreement | None:
+        return next(iter(await self._select(standing, id=agreement)), None)
+
+    async def about(self, reference: str, standing: Standing) -> list[VoiceAgreement]:
+        return await self._select(standing, reference=reference)
+
+    async def waiting(self) -> list[VoiceAgreement]:
+        return await self._select("waiting")
+
+    async def _select(self, standing: Standing, **columns: str) -> list[VoiceAgreement]:
+        """Oldest first."""
+        where = {"business": self._business.key, "standing": standing, **columns}
+        rows = await self._store.all(
+            "SELECT record FROM reception_agreements"
+            f" WHERE {' AND '.join(f'{column} = ?' for column in where)} ORDER BY made_at",
+            *where.values(),
+        )
+        return [msgspec.json.decode(record, type=VoiceAgreement) for (record,) in rows]
+
+    async def take_receipt(
+        self, tx: Transaction, agreement: VoiceAgreement, receipt: str, session: str
+    ) -> bool:
+        """Whether this is its one receipt, offered for the first time or again."""
+        return bool(
+            await tx.execute(
+                "UPDATE reception_agreements SET receipt = ?, receipt_session = ?"
+                " WHERE business = ? AND id = ? AND (receipt IS NULL OR receipt = ?)",
+                *(receipt, session, self._business.key, agreement.id, receipt),
+            )
+        )
+
+    async def credit(self, tx: Transaction, call: str) -> None:
+        """A receipt may come before its call's report is stored, or after, so both do this."""
+        await tx.lock(f"credit {call}")
+        for (session,) in await tx.all(
+            "SELECT receipt_session FROM reception_agreements"
+            " WHERE business = ? AND call = ? AND receipt IS NOT NULL",
+            *(self._business.key, call),
+        ):
+            await self._business.archive.link(tx, call, session)
+
+    async def _begin(self, tx: Transaction, agreement: VoiceAgreement) -> None:
+        business, due = self._business, clock.now() + RESUME_AFTER
+        await business.claims.begin_change(tx, agreement.proposal.reference or "")
+        await business.runtime.jobs.enqueue(tx, self._job, {"id": agreement.id}, due, agreement.id)
+
+    async def _end(self, tx: Transaction, agreement: VoiceAgreement) -> None:
+        await self._business.claims.end_change(tx, agreement.proposal.reference or "")
+        await self._business.runtime.jobs.cancel(tx, self._job, agreement.id)
+
+    async def _close(self, tx: Transaction, agreement: VoiceAgreement, *, done: bool) -> None:
+        business, proposal, grant = self._business, agreement.proposal, agreement.grant
+        await changes.account(tx, business, proposal, done)
+        if done:
+            principal = PrincipalRef(agreement.id, agreement.name)
+            if grant:
+                signed = grant.delegation.principal
+                principal = PrincipalRef(signed.id, signed.name, signed.platform)
+            session = agreement.session or agreement.call
+            await receipts.issue(tx, business, session, proposal, principal, grant)
+        elif grant:
+            await business.claims.refund(tx, grant, proposal.bookings, proposal.cost)
+
+    async def _resume(self, job: dict[str, Any]) -> None:
+        agreement = await self.get(job["id"], "agreed")
+        if agreement and await self.settle(agreement) == "agreed":
+            raise Unreachable("The desk has not said whether an agreed change was made.")
+
+    async def _sweep(self) -> None:
+        await self._store.execute(
+            "DELETE FROM reception_agreements WHERE business = ? AND made_at < ?",
+            *(self._business.key, (clock.now() - self._business.retention).timestamp()),
+        )

@@ -1,0 +1,61 @@
+"""What has come of each of a call's tasks so far."""
+
+from msgspec import structs
+
+from offhook.caller import plan
+from offhook.caller.order import Order
+from offhook.calls.events import Reached
+from offhook.calls.report import Outcome
+from offhook.calls.tasks import Cancel, Reschedule, Task
+
+
+class Outcomes:
+    def __init__(self, order: Order) -> None:
+        self._tasks, self._timeline = order.tasks, order.timeline
+        self.outcomes: list[Outcome] = []
+        self.spoken = 0
+        """How many tasks, counting from the first, they may have been asked for by voice."""
+        self._why_not_atep: str | None = None
+
+    @property
+    def left(self) -> tuple[Task, ...]:
+        return self._tasks[len(self.outcomes) :]
+
+    def next_task(self) -> Task | None:
+        """Tasks are done in order, until one is not."""
+        if not self.left or (self.outcomes and not self.outcomes[-1].done):
+            return None
+        task = self.left[0]
+        if isinstance(task, Reschedule | Cancel) and not task.reference:
+            booked = [each.reference for each in self.outcomes if each.intent == "book"]
+            return structs.replace(task, reference=booked[-1])
+        return task
+
+    def leave_atep(self, why: str) -> None:
+        self._why_not_atep = why
+        self._timeline.add(Reached, "voice", why)
+
+    def add(self, outcome: Outcome) -> None:
+        if self._why_not_atep and not outcome.done:
+            outcome = structs.replace(outcome, summary=f"{self._why_not_atep} {outcome.summary}")
+        self.outcomes.append(outcome)
+        if outcome.receipt_id:
+            self._timeline.add(Reached, "receipt", outcome.summary)
+
+    def fail(self, status: str, summary: str) -> None:
+        """End the task in hand. Once they have heard it, we cannot say that it was not done."""
+        if self.left:
+            heard = len(self.outcomes) < self.spoken
+            self.outcomes.append(plan.undone(self.left[0], "unknown" if heard else status, summary))
+
+    def close(self) -> None:
+        while self.left:
+            heard = len(self.outcomes) < self.spoken
+            self.fail(
+                "skipped", "It was asked for too." if heard else "A later task was not tried."
+            )
+
+    def if_killed(self) -> list[Outcome]:
+        """The outcomes to be found on disk if this call never gets to its report."""
+        summary = "We were asking for this by voice, and the call has not been seen to end."
+        return [*self.outcomes, *(plan.undone(task, "unknown", summary) for task in self.left)]

@@ -1,0 +1,254 @@
+"""The receipts and call reports that one party keeps. Every row has its owner's key."""
+
+import re
+from collections.abc import Iterable
+from datetime import timedelta
+from typing import Any, NamedTuple, Self
+
+import msgspec
+from msgspec import structs
+
+from offhook.calls.events import Event, Pressed, Spoke
+from offhook.calls.report import CallReport, marked_events, without_quotes
+from offhook.conversation.events import PartyEvent
+from offhook.protocols.atep.receipt import receipt_id
+from offhook.protocols.canonical import Json, canonical
+from offhook.runtime import clock
+from offhook.runtime.store import Store, Transaction
+
+SEARCHED_CHARS = 400
+"""Of each call and receipt. They are in the indexes, so that a search reads no report."""
+
+_MIGRATIONS = [
+    """
+    CREATE TABLE receipts (
+        owner TEXT NOT NULL,
+        id TEXT NOT NULL,
+        stored_at DOUBLE PRECISION NOT NULL,
+        session TEXT NOT NULL,
+        reference TEXT,
+        both_signed BIGINT NOT NULL,
+        receipt BYTEA NOT NULL,
+        cards BYTEA NOT NULL,
+        log BYTEA,
+        about TEXT NOT NULL,
+        PRIMARY KEY (owner, id)
+    );
+    CREATE INDEX receipts_by_time ON receipts (owner, stored_at);
+    CREATE INDEX receipts_by_reference ON receipts (owner, reference, stored_at);
+    CREATE INDEX receipts_by_session ON receipts (owner, session, about);
+    CREATE TABLE calls (
+        owner TEXT NOT NULL,
+        id TEXT NOT NULL,
+        started_at DOUBLE PRECISION NOT NULL,
+        peer TEXT NOT NULL,
+        session TEXT,
+        counterpart TEXT NOT NULL,
+        label TEXT NOT NULL,
+        claimed BIGINT NOT NULL,
+        about TEXT NOT NULL,
+        report BYTEA NOT NULL,
+        PRIMARY KEY (owner, id)
+    );
+    CREATE INDEX calls_by_time
+        ON calls (owner, started_at, id, label, counterpart, claimed, session, about);
+    CREATE INDEX calls_by_claim ON calls (owner, claimed, label);
+    CREATE INDEX calls_by_session ON calls (owner, session)
+    """
+]
+
+
+class Tally(NamedTuple):
+    calls: int
+    claimed: int
+    """Reported as a success, by us or by the platform that carried them."""
+    done: int
+    """Those whose label bears the claim out."""
+
+
+class ArchiveSearch(NamedTuple):
+    text: str = ""
+    """Part of a number, name, id, reference or summary. What was said is not searched."""
+    label: str = ""
+    counterpart: str = ""
+    before: tuple[float, str] | None = None
+    """The place of the last call on the page before."""
+
+
+class Archive:
+    def __init__(self, store: Store, owner: str) -> None:
+        self._store = store
+        self.owner = owner
+        self.news = PartyEvent()
+
+    @classmethod
+    async def open(cls, store: Store, owner: str) -> Self:
+        await store.migrate("archive", _MIGRATIONS)
+        return cls(store, owner)
+
+    async def add_receipt(
+        self, tx: Transaction, receipt: Json, cards: Json, log: Iterable[bytes] | None = None
+    ) -> None:
+        """Storing a receipt again, as when its second signature arrives, keeps the first log."""
+        id_, both_signed = receipt_id(receipt), all(receipt["signatures"].values())
+        await tx.execute(
+            "INSERT INTO receipts VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (owner, id)"
+            " DO UPDATE SET both_signed = excluded.both_signed, receipt = excluded.receipt,"
+            " cards = excluded.cards",
+            *(self.owner, id_, clock.timestamp(), receipt["session"]),
+            *(receipt.get("reference"), int(both_signed)),
+            *(canonical(receipt), msgspec.json.encode(cards)),
+            None if log is None else b"[" + b",".join(log) + b"]",
+            _folded(receipt.get("reference"), receipt["principal"]["name"], receipt["summary"]),
+        )
+        if both_signed:
+            await self._credit(tx, receipt["session"])
+        await self.news.tell(tx, "receipt", id=id_, both_signed=both_signed, receipt=receipt)
+
+    async def link(self, tx: Transaction, call: str, session: str) -> None:
+        """A call that bound no session takes the one named by its voice receipt."""
+        await tx.execute(
+            "UPDATE calls SET session = ? WHERE owner = ? AND id = ? AND session IS NULL",
+            *(session, self.owner, call),
+        )
+        await self._credit(tx, session)
+
+    async def _credit(self, tx: Transaction, session: str) -> None:
+        """A released session outlives the call that we answered. Its receipt labels that call."""
+        await tx.lock(f"archive {session}")
+        await tx.execute(
+            "UPDATE calls SET label = 'receipted', claimed = 1 WHERE owner = ? AND session = ?"
+            " AND EXISTS (SELECT 1 FROM receipts WHERE owner = ? AND session = ?"
+            " AND both_signed = 1)",
+            *(self.owner, session) * 2,
+        )
+
+    async def bundle(self, receipt: str, *, with_log: bool = True) -> Json | None:
+        row = await self._store.one(
+            f"SELECT receipt, cards, {'log' if with_log else 'NULL'} FROM receipts"
+            " WHERE owner = ? AND id = ?",
+            *(self.owner, receipt),
+        )
+        if row is None:
+            return None
+        parts = zip(("receipt", "cards", "log"), row, strict=True)
+        return {name: msgspec.json.decode(part) for name, part in parts if part is not None}
+
+    async def receipts(self, *, reference: str | None = None, limit: int = 100) -> list[Json]:
+        """Newest first."""
+        where, args = ("AND reference = ?", [reference]) if reference else ("", [])
+        rows = await self._store.all(
+            f"SELECT receipt FROM receipts WHERE owner = ? {where} ORDER BY stored_at DESC LIMIT ?",
+            *(self.owner, *args, limit),
+        )
+        return [msgspec.json.decode(receipt) for (receipt,) in rows]
+
+    async def add_call(self, report: CallReport, *, recorded: bool, ended: bool = True) -> None:
+        """Words are kept only where our hello announced a recording. Receipts are kept apart."""
+        kept: dict[str, Any] = {"bundles": ()}
+        if not (recorded and hello_was_given(report.events)):
+            report = without_quotes(report)
+            kept |= {"transcript": (), "events": tuple(map(wordless, marked_events(report)))}
+        await self.put_call(structs.replace(report, **kept), ended=ended)
+
+    async def put_call(self, report: CallReport, *, ended: bool = True) -> None:
+        """Store a report as it is, in place of any with its id. It is news once it has `ended`."""
+        session = report.session if report.direction == "inbound" else None
+        claimed = report.done or bool(report.verdict and report.verdict.reported_complete)
+        told = [words for each in report.outcomes for words in (each.reference, each.summary)]
+        artifact = report.verdict.artifact if report.verdict else None
+        about = _folded(report.peer, report.party, report.id, artifact, *told)
+
+        async def work(tx: Transaction) -> None:
+            await tx.execute(
+                "INSERT INTO calls VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (owner, id)"
+                " DO UPDATE SET counterpart = excluded.counterpart, label = excluded.label,"
+                " claimed = excluded.claimed, about = excluded.about, report = excluded.report",
+                *(self.owner, report.id, report.started_at.timestamp(), report.peer, session),
+                *(report.counterpart, report.label, int(claimed), about),
+                msgspec.json.encode(report),
+            )
+            if session:
+                await self._credit(tx, session)
+            if ended:
+                brief = structs.replace(report, transcript=(), events=())
+                await self.news.tell(tx, "call", id=report.id, done=report.done, report=brief)
+
+        await self._store.run(work)
+
+    async def call(self, call_id: str, *, with_logs: bool = True) -> CallReport | None:
+        """The report, with its receipts as they stand now."""
+        row = await self._store.one(
+            "SELECT report, label, session FROM calls WHERE owner = ? AND id = ?",
+            self.owner,
+            call_id,
+        )
+        if row is None:
+            return None
+        report = msgspec.json.decode(row[0], type=CallReport)
+        late = await self._store.all(  # with ORDER BY, SQLite would walk every receipt by time
+            "SELECT stored_at, id FROM receipts WHERE owner = ? AND session IN (?, ?)",
+            *(self.owner, row[2], call_id),  # with no session, a voice receipt names the call
+        )
+        ids = [o.receipt_id for o in report.outcomes if o.receipt_id]
+        ids += [id_ for _, id_ in sorted(late)]
+        bundles = [await self.bundle(id_, with_log=with_logs) for id_ in dict.fromkeys(ids)]
+        return structs.replace(report, label=row[1], bundles=tuple(filter(None, bundles)))
+
+    async def find_calls(self, search: ArchiveSearch, limit: int) -> list[tuple[float, str]]:
+        """The place of each match, newest first: when it started, and its id."""
+        terms: list[tuple[object, ...]] = [("owner = ?", self.owner)]
+        if search.label:
+            terms.append(("label = ?", search.label))
+        if search.counterpart:
+            terms.append(("counterpart = ?", search.counterpart))
+        if search.before:
+            terms.append(("(started_at, id) < (?, ?)", *search.before))
+        if text := _folded(search.text):
+            pattern = f"%{re.sub('[!%_]', lambda special: '!' + special[0], text)}%"
+            like = "about LIKE ? ESCAPE '!'"
+            receipted = f"session IN (SELECT session FROM receipts WHERE owner = ? AND {like})"
+            terms.append((f"({like} OR {receipted})", pattern, self.owner, pattern))
+        return await self._store.all(
+            f"SELECT started_at, id FROM calls WHERE {' AND '.join(str(t[0]) for t in terms)}"
+            " ORDER BY started_at DESC, id DESC LIMIT ?",
+            *(argument for term in terms for argument in term[1:]),
+            limit,
+        )
+
+    async def tally(self) -> Tally:
+        (counts,) = await self._store.all(
+            "SELECT COUNT(*), COUNT(NULLIF(claimed, 0)),"
+            " COUNT(CASE WHEN label NOT IN ('refused', 'unverified') THEN 1 END)"
+            " FROM calls WHERE owner = ?",
+            self.owner,
+        )
+        return Tally(*counts)
+
+    async def forget(self, tx: Transaction, retention: timedelta) -> None:
+        before = (clock.now() - retention).timestamp()
+        await tx.execute(
+            "DELETE FROM receipts WHERE owner = ? AND stored_at < ?", self.owner, before
+        )
+        await tx.execute("DELETE FROM calls WHERE owner = ? AND started_at < ?", self.owner, before)
+
+
+def _folded(*parts: str | None) -> str:
+    text = " ".join(filter(None, parts))
+    if not text.isprintable():
+        text = "".join(char if char.isprintable() else " " for char in text)
+    return " ".join(text.casefold().split())[:SEARCHED_CHARS]
+
+
+def hello_was_given(events: Iterable[Event]) -> bool:
+    """It is the first thing that we say, and so the only place for the recording notice."""
+    ours = (event for event in events if isinstance(event, Spoke) and event.speaker == "us")
+    return (hello := next(ours, None)) is not None and not hello.interrupted
+
+
+def wordless(event: Event) -> Event:
+    if isinstance(event, Spoke):
+        return structs.replace(event, text=None)
+    if isinstance(event, Pressed):  # a person's keys may be an account number
+        return structs.replace(event, keys="•" * len(event.keys))
+    return event

@@ -1,0 +1,82 @@
+"""Bookings as iCalendar events, and others' events as taken time (RFC 5545). No I/O."""
+
+from collections.abc import Iterator
+from datetime import UTC, date, datetime, timedelta
+from zoneinfo import ZoneInfo
+
+from icalendar import Calendar, Component, Event
+
+from offhook.business.desk import Booking
+from offhook.business.desk.hours import DAY_SECONDS, Span, moment
+from offhook.business.desk.schedule import Busy
+from offhook.business.desk.services import ServiceSettings
+from offhook.conversation.records.ical import printable
+from offhook.errors import needs_extra
+from offhook.runtime import clock
+
+with needs_extra("caldav", "The CalDAV desk"):
+    import recurring_ical_events
+
+
+def widened(start: int, end: int) -> tuple[datetime, datetime]:
+    """All-day and floating times have no zone, and a search may place them up to a day off."""
+    margin = DAY_SECONDS + 2 * 3600
+    return datetime.fromtimestamp(start - margin, UTC), datetime.fromtimestamp(end + margin, UTC)
+
+
+def busy_times(ics: bytes, span: Span, zone: ZoneInfo, ignoring: str | None) -> Iterator[Busy]:
+    """Each occurrence that takes time. Its location may name a provider or table."""
+    for event in recurring_ical_events.of(Calendar.from_ical(ics)).between(*widened(*span)):
+        transparent = _word(event, "TRANSP") == "TRANSPARENT"
+        if not transparent and not is_cancelled(event) and event["UID"] != ignoring:
+            _, start, end = busy = time_of(event, zone)
+            if start < end:
+                yield busy
+
+
+def is_cancelled(event: Component) -> bool:
+    return _word(event, "STATUS") == "CANCELLED"
+
+
+def time_of(event: Event, zone: ZoneInfo) -> Busy:
+    return event.location, _second(event.start, zone), _second(event.end, zone)
+
+
+def new_event(uid: str, booking: Booking, service: ServiceSettings) -> Calendar:
+    details = {
+        "Reference": booking.reference,
+        "Phone": booking.contact,
+        "Reason": service.reasons.get(booking.reason or ""),
+        "Note": booking.note,
+    }
+    event = Event()
+    event.add("UID", uid)
+    event.add("SUMMARY", printable(f"{booking.name}: {service.name}"))
+    event.add("DESCRIPTION", "\n".join(printable(f"{k}: {v}") for k, v in details.items() if v))
+    set_time(event, booking)
+    calendar = Calendar()
+    calendar.add("VERSION", "2.0")
+    calendar.add("PRODID", "-//Offhook//Desk//EN")
+    calendar.add_component(event)
+    return calendar
+
+
+def set_time(event: Event, booking: Booking) -> None:
+    """Whatever else a person has added to the event stays."""
+    start = booking.start.astimezone(UTC)
+    event.pop("DURATION", None)
+    event.start, event.end = start, start + timedelta(minutes=booking.duration_minutes or 0)
+    event.DTSTAMP = clock.now()
+    if booking.provider:
+        event.location = booking.provider
+
+
+def _second(when: date, zone: ZoneInfo) -> int:
+    """A date, or a time with no zone, is on the business's clocks."""
+    if not isinstance(when, datetime):
+        return moment(when, 0, zone)
+    return int(when.replace(tzinfo=when.tzinfo or zone).timestamp())
+
+
+def _word(event: Component, name: str) -> str:
+    return str(event.get(name, "")).upper()

@@ -1,0 +1,65 @@
+"""The voice and the ears that the `[speech]` table describes."""
+
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from typing import TYPE_CHECKING, NamedTuple
+
+from offhook.legs.speech.downloads import Progress
+from offhook.legs.speech_settings import SpeechSettings
+
+if TYPE_CHECKING:  # audio brings in numpy, which a node with no phone does not need
+    from offhook.legs.audio import Ears, Voice
+
+
+class Speech(NamedTuple):
+    voice: "Voice"
+    ears: "Ears"
+
+    async def load_ears(self) -> None:
+        """Do now what the first utterance would otherwise wait for."""
+        from offhook.legs.speech.whisper import WhisperEars
+
+        if isinstance(self.ears, WhisperEars):
+            await self.ears.load()
+
+
+@asynccontextmanager
+async def open_speech(
+    settings: SpeechSettings, hello: str | None = None, progress: Progress | None = None
+) -> AsyncIterator[Speech]:
+    """Our `hello` sentence is made ready to play. Nothing else is loaded until it is needed."""
+    from offhook.legs.speech.recordings import Recordings
+
+    async with AsyncExitStack() as stack:
+        voice = _voice(settings, progress, stack)
+        if hello:
+            if settings.hello:
+                voice = Recordings({hello: settings.hello}, voice)
+            await voice.render(hello)
+        yield Speech(voice, _ears(settings, progress, stack))
+
+
+def _voice(settings: SpeechSettings, progress: Progress | None, stack: AsyncExitStack) -> "Voice":
+    if settings.synthesis is None:
+        from offhook.legs.speech.piper import PiperVoice
+
+        return PiperVoice(*settings.voices, progress=progress)
+    from offhook.legs.speech.endpoints import EndpointVoice
+
+    voice = EndpointVoice(settings.synthesis)
+    stack.push_async_callback(voice.client.close)
+    return voice
+
+
+def _ears(settings: SpeechSettings, progress: Progress | None, stack: AsyncExitStack) -> "Ears":
+    if settings.transcription is None:
+        from offhook.legs.speech.whisper import WhisperEars
+
+        whisper = WhisperEars(settings.model_folder or settings.model, progress)
+        stack.callback(whisper.close)
+        return whisper
+    from offhook.legs.speech.endpoints import EndpointEars
+
+    ears = EndpointEars(settings.transcription)
+    stack.push_async_callback(ears.client.close)
+    return ears

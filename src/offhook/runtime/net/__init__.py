@@ -1,0 +1,1 @@
+"""Outgoing requests: the guarded fetcher for strangers' URLs, the owner's services, and mail."""

@@ -1,0 +1,1 @@
+"""Asking a principal's approval through a one-time link."""

@@ -1,0 +1,1 @@
+"""The switchboard as MCP tools."""

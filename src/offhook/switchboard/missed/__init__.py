@@ -1,0 +1,1 @@
+"""Missed calls: sealed notes, and alerts to paired devices."""

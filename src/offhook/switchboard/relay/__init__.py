@@ -1,0 +1,1 @@
+"""Live calls: ringing a line, and passing frames between the two ends."""

@@ -1,0 +1,135 @@
+"""A linear model over a voice's features: scores add up, so each answer can be explained.
+
+`python -m evaluation train` rebuilds the weights.
+"""
+
+from collections.abc import Iterable
+from functools import cache
+from importlib.resources import files
+from math import exp
+
+import msgspec
+from msgspec import Struct
+
+from offhook.calls.verdict import Counterpart
+from offhook.verdict.detector.features import DISCLOSURES, JudgedTurn, VoiceFeatures
+
+CLASSES: tuple[Counterpart, ...] = ("human", "ivr", "agent")
+WORDING = "wording"
+EVIDENCE_SHOWN = 3
+PERSON_MARGIN = 0.5  # log odds for a person that must remain without the cheap signs
+WORDING_ALONE_MARGIN = 1.4  # and when no sign but wording can be named
+SIGN_MARGIN = 0.2  # log odds that one feature must add to be named as a sign
+
+CHEAP_TO_FAKE = frozenset(
+    {
+        "filler",
+        "false_start",
+        "claims_to_be_human",
+        "called_in",
+        "opening_length",
+        "reply_length",
+        "short_replies",
+        "varied_reply_length",
+    }
+)
+
+# They mark a turn's place in the call or count what is absent, and so show no person.
+_NOT_SIGNS = frozenset(
+    {"pickup", "handoff", "carries_on", "echoes_our_words", "estimated_reply_delay"}
+)
+
+Scores = tuple[float, float, float]
+"""One number for each of `CLASSES`."""
+
+
+class Weights(Struct, frozen=True):
+    bias: Scores
+    features: dict[str, Scores]
+    wording: dict[str, Scores]
+    assent: dict[str, float]
+    """The model of whether a person's replies commit: see assent.py."""
+
+
+@cache
+def shipped_weights() -> Weights:
+    return msgspec.json.decode((files(__package__) / "weights.json").read_bytes(), type=Weights)
+
+
+class Opinion:
+    """The model's view of one voice, kept up as its turns are added."""
+
+    def __init__(
+        self, weights: Weights, utterances: Iterable[JudgedTurn] = (), *, called_in: bool = False
+    ) -> None:
+        self.voice = VoiceFeatures(called_in=called_in)
+        self.disclosed = False
+        self.probabilities: Scores = (0.0, 0.0, 0.0)
+        self._weights = weights
+        self._wording: Scores = (0.0, 0.0, 0.0)
+        self._parts: dict[str, Scores] = {}
+        for utterance in utterances:
+            self.add(utterance)
+
+    def add(self, utterance: JudgedTurn) -> None:
+        known, heard = self._weights.wording, self.voice.grams
+        new = [known[g] for g in dict.fromkeys(utterance.grams) if g in known and g not in heard]
+        self._wording = _total([self._wording, *new])
+        self.voice.add(utterance)
+        self.disclosed |= not utterance.names.isdisjoint(DISCLOSURES)
+
+        weights = self._weights.features
+        self._parts = {WORDING: _scaled(self._wording, self.voice.gram_value)}
+        for name, value in self.voice.features().items():
+            if name in weights:
+                self._parts[name] = _scaled(weights[name], value)
+        human, ivr, agent = _total([self._weights.bias, *self._parts.values()])
+        if self.disclosed:  # a rule, so that no amount of acting outweighs it
+            human = float("-inf")
+        top = max(human, ivr, agent)
+        odds = exp(human - top), exp(ivr - top), exp(agent - top)
+        self.probabilities = _scaled(odds, 1 / sum(odds))
+
+    @property
+    def counterpart(self) -> Counterpart:
+        return CLASSES[self.probabilities.index(max(self.probabilities))]
+
+    def chance(self, counterpart: Counterpart) -> float:
+        return self.probabilities[CLASSES.index(counterpart)]
+
+    def evidence(self) -> tuple[str, ...]:
+        """What did most to put the answer ahead of the runner-up."""
+        best, rival, _ = sorted(range(len(CLASSES)), key=lambda at: -self.probabilities[at])
+        return self._heaviest(self._parts, best, rival)
+
+    def person_evidence(self) -> tuple[str, ...]:
+        """Signs of a person, if they make the case without the ones that are cheap to fake."""
+        if self.counterpart != "human":
+            return ()
+        parts = {name: part for name, part in self._parts.items() if name not in CHEAP_TO_FAKE}
+        human, ivr, agent = _total([self._weights.bias, *parts.values()])
+        signs = {name: part for name, part in parts.items() if name not in _NOT_SIGNS}
+        named = self._heaviest(signs, 0, 1 if ivr > agent else 2)
+        needed = WORDING_ALONE_MARGIN if named == (WORDING,) else PERSON_MARGIN
+        return named if human - max(ivr, agent) >= needed else ()
+
+    def _heaviest(self, parts: dict[str, Scores], best: int, rival: int) -> tuple[str, ...]:
+        margins = sorted((part[rival] - part[best], name) for name, part in parts.items())
+        return tuple(
+            self._describe(name)
+            for against, name in margins[:EVIDENCE_SHOWN]
+            if -against >= SIGN_MARGIN
+        )
+
+    def _describe(self, name: str) -> str:
+        title, quote = name.replace("_", " "), self.voice.quotes.get(name)
+        return f'{title}: "{quote}"' if quote else title
+
+
+def _scaled(scores: Scores, factor: float) -> Scores:
+    return scores[0] * factor, scores[1] * factor, scores[2] * factor
+
+
+def _total(parts: list[Scores]) -> Scores:
+    human, ivr, agent = zip(*parts, strict=True)
+    return sum(human), sum(ivr), sum(agent)

@@ -1,0 +1,176 @@
+"""Whisper and Piper themselves, through a telephone's codec."""
+
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from starlette.responses import FileResponse, Response
+from starlette.routing import Route
+
+from offhook.audio.dtmf import tones
+from offhook.audio.g711 import MU_LAW
+from offhook.audio.pcm import RATE_HZ, silence, to_samples
+from offhook.caller.voice.menu import read_options
+from offhook.errors import MissingExtra, Unreachable, UsageError
+from offhook.legs.speech.piper import PiperVoice
+from offhook.legs.speech.recordings import read_recording
+from offhook.legs.speech.whisper import WhisperEars
+from offhook.verdict.words import fold, language_of, words
+from tests.support import needs
+from tests.support.network import serving
+from tests.support.whisper import whisper_folder
+
+
+@pytest.fixture(scope="module")
+def folder():
+    needs.module("faster_whisper")
+    return whisper_folder()
+
+
+@pytest.fixture(scope="module")
+def ears(folder):
+    return WhisperEars(folder)
+
+
+@pytest.fixture
+def voice():
+    """With its noise seeded, so that it says a text in the same way each time."""
+    needs.module("piper")
+    needs.module("onnxruntime").set_seed(1)
+    return PiperVoice()
+
+
+@pytest.fixture
+async def hub(tmp_path, monkeypatch):
+    """A hub on loopback, and an empty cache. It serves the `files` that it is given."""
+    files, asked = {}, []
+
+    async def serve(request):
+        asked.append(request.url.path)
+        path = files.get(request.url.path.rpartition("/")[2])
+        return FileResponse(path) if path else Response(status_code=404)
+
+    async with serving([Route("/{path:path}", serve)]) as port:
+        monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{port}")
+        monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        yield files, asked
+
+
+def by_phone(sound):
+    return MU_LAW.decode(MU_LAW.encode(np.concatenate([silence(200), sound, silence(700)])))
+
+
+def tune():
+    """Plucked chords, like music on hold."""
+    seconds = np.arange(RATE_HZ // 3) / RATE_HZ
+    notes = [262, 330, 392, 523, 440, 349, 294, 392] * 3
+    partials = [(step, n) for step in (1, 1.25, 1.5) for n in (1, 2, 3)]
+    chords = (
+        sum(np.sin(2 * np.pi * hz * s * n * seconds) / n for s, n in partials) for hz in notes
+    )
+    return to_samples(np.concatenate([2000 * chord * np.exp(-5 * seconds) for chord in chords]))
+
+
+NOISE = np.random.default_rng(1).normal(0, 2000, 3 * RATE_HZ)
+NOT_SPEECH = {
+    "silence": silence(3000),
+    "keys": tones("#114635550100#", 100, 100),
+    "hiss": to_samples(NOISE),
+    "a thump": to_samples(5 * NOISE * np.exp(-np.arange(len(NOISE)) / 800)),
+    "music": tune(),
+}
+
+
+@pytest.mark.peers
+@pytest.mark.parametrize("name", NOT_SPEECH)
+async def test_no_words_are_found_in(ears, name):
+    assert await ears.transcribe(by_phone(NOT_SPEECH[name]), "en") == ""
+
+
+@pytest.mark.peers
+async def test_whisper_hears_what_piper_says(ears, voice):
+    sound = await voice.render("We are open until 7:00 PM on Friday.")
+    heard = " ".join(words(await ears.transcribe(by_phone(sound), "en")))
+    assert "open until 7" in heard and "friday" in heard, heard
+
+
+@pytest.mark.peers
+@pytest.mark.parametrize(
+    ("language", "text"),
+    [
+        ("fr", "Bonjour, je voudrais une table pour deux personnes, s'il vous plaît."),
+        ("es", "Buenos días, quiero una mesa para dos personas, por favor."),
+    ],
+)
+async def test_speech_is_written_in_the_calls_language(ears, tmp_path, language, text):
+    file = tmp_path / "said.wav"
+    subprocess.run([needs.program("espeak-ng"), "-v", language, "-s", "140", "-w", file, text])
+    heard = fold(await ears.transcribe(by_phone(read_recording(file)), language))
+    assert language_of(heard) == language, heard
+
+
+@pytest.mark.peers
+async def test_clear_english_on_a_french_call_is_not_translated(ears, voice):
+    sound = await voice.render("I am sorry, but we do not have a table on Friday evening.")
+    assert "friday" in fold(await ears.transcribe(by_phone(sound), "fr"))
+
+
+@pytest.mark.peers
+async def test_a_model_is_downloaded_once_with_progress(folder, hub, tmp_path):
+    (files, asked), progress = hub, []
+    files |= {path.name: path for path in folder.iterdir()}
+    files["vocabulary.txt"] = tmp_path / "vocabulary.txt"  # as the published conversions have it
+    tokens = json.loads(files["vocabulary.json"].read_bytes())
+    files["vocabulary.txt"].write_text("".join(f"{token}\n" for token in tokens), "utf-8")
+    for _ in range(2):
+        await WhisperEars("base", lambda *n: progress.append(n)).load()
+    assert len(asked) == 4 and asked[-1] == "/Systran/faster-whisper-base/resolve/main/model.bin"
+    assert progress[-1] == (files["model.bin"].stat().st_size,) * 2
+
+
+@pytest.mark.peers
+async def test_a_model_that_cannot_be_had_says_what_to_do(hub, tmp_path):
+    needs.module("faster_whisper")
+    with pytest.raises(UsageError, match=r"Could not download.*`model_folder`"):
+        await WhisperEars().load()
+    with pytest.raises(UsageError, match="does not hold a whole Whisper model"):
+        await WhisperEars(tmp_path).load()
+
+
+@pytest.mark.peers
+@pytest.mark.parametrize(
+    ("names", "language", "voice"),
+    [
+        ((), "fr", "fr_FR-siwis-medium"),
+        (("en_GB-cori-high",), "es", "es_ES-davefx-medium"),
+        (("es_MX-ald-medium",), "es", "es_MX-ald-medium"),
+    ],
+)
+async def test_each_language_has_its_own_voice(hub, names, language, voice):
+    needs.module("piper")
+    with pytest.raises(Unreachable, match=voice):
+        await PiperVoice(*names).synthesize("Oui.", language)
+
+
+async def test_without_the_extra_the_ears_name_it(monkeypatch):
+    monkeypatch.setitem(sys.modules, "faster_whisper", None)
+    with pytest.raises(MissingExtra, match="Hearing speech needs the `speech` extra"):
+        await WhisperEars().transcribe(silence(100), "en")
+
+
+@pytest.mark.parametrize(
+    "prompt",
+    [
+        "Welcome to Juniper Kitchen for opening hours. Press 1 for reservations. Press 2.",
+        "For opening hours. Press 1 for reservations, press 2.",
+        "For opening hours. Press 1. For reservations. Press 2.",
+        "Press 1. For opening hours, press 2. For reservations.",
+        "Press 1 for opening hours. Press 2 for reservations. Press 0.",
+    ],
+)
+def test_a_menu_is_read_rightly_wherever_the_recognizer_puts_its_stops(prompt):
+    topics = [(option.key, option.label.split()[-1:]) for option in read_options(prompt)]
+    assert topics[:2] == [("1", ["hours"]), ("2", ["reservations"])]

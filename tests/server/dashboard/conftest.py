@@ -1,0 +1,24 @@
+from datetime import timedelta
+from types import SimpleNamespace
+
+import pytest
+
+from offhook.runtime import clock
+from tests.server.dashboard.scene import open_scene
+
+
+@pytest.fixture
+async def scene(world):
+    return await open_scene(world)
+
+
+@pytest.fixture
+def skip(monkeypatch):
+    """Moves the date that access sees. Sleeping would run each hour's sweeps on the way."""
+
+    def by(**length):
+        seconds = timedelta(**length).total_seconds()
+        later = SimpleNamespace(timestamp=lambda: clock.timestamp() + seconds)
+        monkeypatch.setattr("offhook.server.dashboard.access.clock", later)
+
+    return by
