@@ -1,5 +1,6 @@
 """What was said on a call. Times are seconds from its start, and None where nobody measured."""
 
+from datetime import datetime
 from typing import Literal
 
 from msgspec import Struct
@@ -31,6 +32,8 @@ class Transcript(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     turns: tuple[Turn, ...]
     id: str | None = None
+    started_at: datetime | None = None
+    """Its date, on the speakers' own clock, is what "tomorrow" counts from."""
     goal: str | None = None
     commitment: Commitment | None = None
     reported_complete: bool | None = None

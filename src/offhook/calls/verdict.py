@@ -23,12 +23,29 @@ class Stretch(Struct, frozen=True):
     kind: IvrKind | None = None
 
 
+class AgreedTerms(Struct, frozen=True, kw_only=True):
+    """What the two sides agreed. A term that nobody said is None."""
+
+    day: str | None = None
+    """`2027-01-08`, or as far as it is known: `--01-08`, `---08`, `Friday` or `tomorrow`."""
+    time: str | None = None
+    """`19:00`."""
+    party: int | None = None
+    amount: str | None = None
+    """`25.00 USD`, or the figure alone where the currency is not certain."""
+    name: str | None = None
+    """The name that the caller gave."""
+
+
 class Verdict(Struct, frozen=True, kw_only=True):
     counterpart: Counterpart
     confidence: float
     label: Label
     reasons: tuple[str, ...]
     id: str | None = None
+    happened: bool | None = None
+    """They said that the goal was met, and that still stood at the end. None in doubt."""
+    terms: AgreedTerms | None = None
     decided_at: float | None = None
     reverify: bool = False
     """The commitment rests on a bot's code or message, which is worth checking."""
