@@ -16,14 +16,22 @@ from offhook.protocols.atep.card import (
 from offhook.protocols.atep.registry import PlatformCode
 from offhook.protocols.atep.sentences import sentence
 from offhook.protocols.atep.values import Text, require
-from offhook.runtime.settings import PhoneNumber
+from offhook.runtime.settings import PhoneNumber, Table
 
 Count = Annotated[int, Meta(ge=0)]
+
+
+class AnswerSettings(Table):
+    """A question that callers ask, and the owner's own answer for the reception to say."""
+
+    question: Annotated[str, Meta(min_length=1, max_length=200)]
+    answer: Annotated[str, Meta(min_length=1, max_length=500)]
 
 
 class BusinessSettings(PartySettings):
     numbers: Annotated[tuple[PhoneNumber, ...], Meta(min_length=1)]
     desk: ScheduleSettings
+    answers: tuple[AnswerSettings, ...] = ()
     disclosure: str | None = None
     platform_code: PlatformCode | None = None  # from a registry; keyed in place of the number
     healthcare: bool = False
