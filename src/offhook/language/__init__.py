@@ -1,0 +1,1 @@
+"""The one place where words become facts, in English, French and Spanish."""
