@@ -203,6 +203,7 @@ def day(text, **options):
         "July thirtieth nineteen eighty four",
         "30th of the 7th 1984",
         "30 07 1984",
+        "30th of the July 1984",
         "7/30/84",
         "30th July 84",
         "le 30 juillet 1984",

@@ -165,6 +165,7 @@ this is Catherine Moss with a K = Katherine Moss
 > S-M-I-T-H = Smith
 > J-O-H-N S-M-I-T-H = John Smith
 > jon smith j o h n s m y t h = John Smyth
+> r a y Mo n d = Raymond
 > Ben Good = Ben Good
 > Una Li = Una Li
 > Sean O'Brien = Sean O'Brien

@@ -147,7 +147,7 @@ def _written(turn: Scan, words: Sequence[Word]) -> str:
 def _spellings(turn: Scan, start: int) -> list[tuple[str, int, int]]:
     """Each word that is spelled from a place on, with the places of its first and last letter."""
     found = []
-    for run in spelled_runs(turn):
+    for run in spelled_runs(turn, chunks=True):
         letters = run.value.replace("0", "O")
         if run.last < start or not letters.isalpha() or len(run.pieces) < 2:
             continue

@@ -9,6 +9,7 @@ from offhook.language.words import Scan, Word, listed, vocabulary
 STEM_LETTERS = 3
 """Enough to know a word of the spelling alphabet by, however its end was written."""
 MAX_CAPITALS = 10
+MAX_CHUNK = 4
 _VOWELS = frozenset("aeiouy")
 _PAUSES = frozenset(",-/")
 
@@ -25,8 +26,11 @@ class Run(NamedTuple):
         return "".join(self.pieces)
 
 
-def spelled_runs(turn: Scan, *, by_sound: bool = False) -> Iterator[Run]:
-    """Each run of letters and digits. `by_sound` also takes "kay" for K and "for" for 4."""
+def spelled_runs(turn: Scan, *, by_sound: bool = False, chunks: bool = False) -> Iterator[Run]:
+    """Each run of letters and digits. `by_sound` also takes "kay" for K and "for" for 4.
+
+    `chunks` also takes letters that a recognizer ran together, as in "r a y Mo n d".
+    """
     words, at = turn.words, 0
     table = vocabulary(turn.language, "words")
     separators = listed(turn.language, "separators") | _PAUSES
@@ -37,6 +41,8 @@ def spelled_runs(turn: Scan, *, by_sound: bool = False) -> Iterator[Run]:
             plain = words[at].plain
             piece, length = _example(words, at, turn.language, bool(pieces))
             piece = piece or _piece(turn, at, pieces, by_sound=by_sound)
+            if not piece and chunks and pieces and _is_chunk(turn, at):
+                piece = plain.upper()
             if plain in table["repeats"]:
                 repeat = table["repeats"][plain]
             elif piece:
@@ -48,6 +54,16 @@ def spelled_runs(turn: Scan, *, by_sound: bool = False) -> Iterator[Run]:
         if pieces:
             yield Run(pieces, first, last)
         at = max(at, first + 1)
+
+
+def _is_chunk(turn: Scan, at: int) -> bool:
+    """Whether a short word, or an "a" before one, is letters and no word."""
+    word, *following = (each.plain for each in turn.words[at : at + 2])
+    if len(word) == 1:
+        word = "".join(following) if word.isalpha() else ""
+    common = word in listed(turn.language, "not_names") or word in listed(turn.language, "common")
+    letter_next = len(word) == 2 or [len(each) for each in following] == [1]
+    return word.isalpha() and 1 < len(word) <= MAX_CHUNK and letter_next and not common
 
 
 def _is_inner_stop(words: Sequence[Word], at: int) -> bool:

@@ -23,7 +23,8 @@ _OF = r"(?:OF |OF_OR_FROM )"
 _NO_HOUR = r"(?!(?:AM|PM|OCLOCK|H|ISH) )"
 _NUMBER = rf"(?P<day>[0-3]?\d)(?:TH | {_NO_HOUR}(?!{COUNTED}))"
 _YEAR = (
-    rf"(?:(?:, |{_OF}|IN )?(?P<year>(?:19|20)\d\d |(?:19|20) (?:\d\d|OH \d) )"
+    rf"(?:(?:, |{_OF}|IN )?"
+    r"(?P<year>2000 AND [12]?\d |(?:19|20)\d\d |(?:19|20) (?:\d\d|OH \d) )"
     rf"{_NO_HOUR}(?!{COUNTED}))?"
 )
 _MONTH = r"MONTH(?P<month>\d+) "
@@ -151,7 +152,7 @@ def _date(day: int, month: int, year: int | None = None, *, swappable: bool = Fa
 def _year(said: str | None) -> int | None:
     if not said:
         return None
-    year = int(said.replace("OH", "0").replace(" ", ""))
+    year = sum(map(int, said.replace("OH", "0").replace(" ", "").split("AND")))
     return year if year > 99 else year + (2000 if year < CENTURY_TURNS else 1900)
 
 
@@ -305,7 +306,11 @@ _FORMS: list[tuple[str, Grammar, Callable[[re.Match[str], _Turn], _Reading]]] = 
         _in_figures,
     ),
     (".", Grammar(r"\d\d?\.\d\d?\.(?:\d\d|\d{4}) "), _in_figures),
-    ("MONTH", Grammar(rf"(?P<day>[0-3]?\d)TH {_OF}?{_MONTH}{_YEAR}{_SHORT_YEAR}"), _with_month),
+    (
+        "MONTH",
+        Grammar(rf"(?P<day>[0-3]?\d)TH {_OF}?(?:THE )?{_MONTH}{_YEAR}{_SHORT_YEAR}"),
+        _with_month,
+    ),
     (
         "MONTH",
         Grammar(rf"(?P<day>[0-3]?\d)TH {_OF}?{_MONTH}(?!(?:THE )?\d\d?TH ){_YEAR}"),
