@@ -35,6 +35,9 @@ from .protocols.atep.values import Window as Window
 from .server.asgi import mount as mount
 from .server.node import Node as Node
 from .server.node import open_node as open_node
+from .verdict.batch import JudgedCall as JudgedCall
+from .verdict.batch import judge_files as judge_files
+from .verdict.files import LeftOut as LeftOut
 from .verdict.judge import judge as judge
 
 __version__: str

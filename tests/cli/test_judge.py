@@ -88,7 +88,7 @@ def test_others_words_stay_text_in_a_spreadsheet_and_a_terminal(judge, file):
 
 def test_a_folder_names_the_files_that_it_skips(judge, tmp_path):
     (tmp_path / "call.json").write_text(json.dumps(CALL))
-    (tmp_path / "more.csv").write_text("id,transcript")
+    (tmp_path / "more.csv").write_text("id,label")
     code, out, err = judge(tmp_path, "--json")
     assert (code, len(out.splitlines())) == (0, 1)
     assert "note: skipped" in err

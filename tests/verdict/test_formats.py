@@ -7,7 +7,7 @@ import pytest
 from offhook.calls.transcript import ToolCall, Turn
 from offhook.errors import InputError
 from offhook.verdict.formats import stream
-from offhook.verdict.formats.fields import Hints, tool_succeeded
+from offhook.verdict.formats.fields import Hints
 from offhook.verdict.formats.record import read_record
 
 EXAMPLES = Path(__file__).parents[2] / "examples" / "calls"
@@ -164,13 +164,17 @@ def test_vapis_prompt_and_tools_are_not_speech():
         {"role": "tool_call_result", "toolCallId": "book", "name": "book", "result": "Booked"},
     ]
     call = read({"type": "inboundPhoneCall", "artifact": {"messages": messages}})
-    assert (call.turns, call.goal, call.direction) == ((), "Take bookings.", "inbound")
-    assert call.tool_calls == (ToolCall("book", True), ToolCall("text", False))
+    assert (call.turns, call.goal, call.direction) == ((), None, "inbound")
+    assert call.tool_calls == (
+        ToolCall("book", True, None, "Booked", 0),
+        ToolCall("text", False, after=0),
+    )
 
 
 def test_retell_gives_times_by_word_and_a_transfer_target_attests_nothing():
     call = read({"event": "call_analyzed", "call": example("retell")})
-    assert (call.direction, call.tool_calls) == ("inbound", (ToolCall("book_appointment", False),))
+    [tool] = call.tool_calls
+    assert (call.direction, tool.name, tool.succeeded) == ("inbound", "book_appointment", False)
     said = [
         {"role": "user", "content": "Hi there", "words": [{"start": 1}, {"end": 2}]},
         {"role": "transfer_target", "content": "Booked.", "words": []},
@@ -178,13 +182,6 @@ def test_retell_gives_times_by_word_and_a_transfer_target_attests_nothing():
     call = read({"transcript_object": said, "disconnection_reason": "voicemail_reached"})
     assert call.turns == (Turn("them", "Hi there", 1, 2), Turn("unknown", "Booked."))
     assert (call.tool_calls, call.not_reached) == (None, "voicemail_reached")
-
-
-def test_a_tool_that_ran_may_still_have_failed():
-    good = ["Booked for Friday", '{"id": 4, "error": null}', {"success": True}, '{"status": 201}']
-    bad = ["", "{}", "No result returned.", '{"success": false}', {"status": 409}, "slot_not_free"]
-    assert all(map(tool_succeeded, good))
-    assert not any(map(tool_succeeded, bad))
 
 
 @pytest.mark.parametrize("indent", [None, 2])

@@ -25,6 +25,12 @@ class ToolCall(Struct, frozen=True, omit_defaults=True):
 
     name: str
     succeeded: bool
+    """Its result showed success. A result that is missing or unclear did not."""
+    arguments: str | None = None
+    """As JSON text."""
+    result: str | None = None
+    after: int | None = None
+    """How many turns came before it."""
 
 
 class Transcript(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -34,6 +40,10 @@ class Transcript(Struct, frozen=True, kw_only=True, omit_defaults=True):
     id: str | None = None
     started_at: datetime | None = None
     """Its date, on the speakers' own clock, is what "tomorrow" counts from."""
+    number: str | None = None
+    """The other side's phone number."""
+    assistant: str | None = None
+    """The name or id of our own agent."""
     goal: str | None = None
     commitment: Commitment | None = None
     reported_complete: bool | None = None

@@ -11,6 +11,7 @@ IvrKind = Literal["menu", "voicemail", "screening", "hold"]
 Label = Literal[
     "receipted", "human_attested", "system_asserted", "agent_asserted", "refused", "unverified"
 ]
+RecordMatch = Literal["found", "differs", "missing", "ambiguous"]
 NOT_DONE: tuple[Label, ...] = ("refused", "unverified")
 
 
@@ -46,6 +47,8 @@ class Verdict(Struct, frozen=True, kw_only=True):
     happened: bool | None = None
     """They said that the goal was met, and that still stood at the end. None in doubt."""
     terms: AgreedTerms | None = None
+    record: RecordMatch | None = None
+    """What the business's own records show. None where the call was not checked against any."""
     decided_at: float | None = None
     reverify: bool = False
     """The commitment rests on a bot's code or message, which is worth checking."""

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 from offhook.audio.pcm import Samples
 from offhook.calls.report import CallReport
 from offhook.calls.tasks import Task
-from offhook.calls.transcript import ToolCall, Transcript
+from offhook.calls.transcript import Transcript
 from offhook.calls.verdict import Verdict
 from offhook.conversation.live import LiveCall
 from offhook.conversation.talk import Talk
@@ -22,6 +22,7 @@ from offhook.integrations.framework_leg import Framework, FrameworkLeg, run_on
 from offhook.legs.dialling import dialable, e164
 from offhook.legs.leg import Handler, LegInfo
 from offhook.runtime import clock
+from offhook.verdict.formats.dialogue import tool_call
 from offhook.verdict.judge import judge
 
 if TYPE_CHECKING:
@@ -99,7 +100,7 @@ class FrameworkCall(Framework, ABC):
                 goal=goal,
                 direction="inbound" if inbound else "outbound",
                 reported_complete=True,
-                tool_calls=tuple(leg.tool_calls) if inbound else None,
+                tool_calls=tuple(leg.tool_calls),
             )
             return judge(transcript)
 
@@ -127,8 +128,9 @@ class FrameworkCall(Framework, ABC):
         seconds = self._loop.time() - self._model_began
         self._tell(lambda leg: leg.model_said(text, seconds))
 
-    def _tool_called(self, name: str, *, succeeded: bool) -> None:
-        self._tell(lambda leg: leg.tool_calls.append(ToolCall(name, succeeded)))
+    def _tool_called(self, name: str, arguments: object, result: object, *, failed: bool) -> None:
+        called = tool_call(name, arguments, result, failed=failed)
+        self._tell(lambda leg: leg.tool_calls.append(called))
 
     def _ended(self) -> None:
         self._up.set()

@@ -170,7 +170,8 @@ class LiveKitCall(FrameworkCall):
 
     def _on_tools(self, event: agents.FunctionToolsExecutedEvent) -> None:
         for call, output in event.zipped():
-            self._tool_called(call.name, succeeded=not (output and output.is_error))
+            result, failed = (output.output, output.is_error) if output else (None, False)
+            self._tool_called(call.name, call.arguments, result, failed=failed)
 
     def _on_key(self, key: rtc.SipDTMF) -> None:
         if key.participant and key.participant.identity == self._identity and key.digit in {*KEYS}:

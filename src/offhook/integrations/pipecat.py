@@ -148,8 +148,8 @@ class PipecatCall(FrameworkCall):
             case frames.LLMContextAssistantTurnFrame():
                 self._model_said(frame.text)
             case frames.FunctionCallResultFrame():
-                refused = isinstance(frame.result, dict) and frame.result.get("error")
-                self._tool_called(frame.function_name, succeeded=not (frame.error or refused))
+                name, failed = frame.function_name, bool(frame.error)
+                self._tool_called(name, frame.arguments, frame.result, failed=failed)
 
 
 class _Processor(FrameProcessor):

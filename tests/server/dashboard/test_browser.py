@@ -3,7 +3,6 @@
 Set OFFHOOK_SCREENSHOTS to a folder to keep each page there, light and dark, narrow and wide.
 """
 
-import asyncio
 import json
 import os
 from contextlib import AsyncExitStack
@@ -13,7 +12,6 @@ import pytest
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 
-from offhook import cli
 from offhook.calls.tasks import Book, Message, Principal, Quote
 from offhook.calls.transcript import Turn
 from offhook.conversation.ongoing import in_view
@@ -240,20 +238,6 @@ async def test_a_replay_plays_scrubs_and_stands_beside_another(scene, tab):
     await tab.check("side-by-side", markup=True)
     await position.fill("0")
     assert await page.locator(".head[x1='0%']").count() == 2
-
-
-async def test_the_judges_file_plays_with_no_server(tab, tmp_path):
-    turns = [{"speaker": "them", "text": f"{MARKUP} Press one for bookings."}]
-    (tmp_path / "calls.jsonl").write_text(
-        "\n".join(json.dumps({"id": f"{MARKUP}{n}", "turns": turns}) for n in range(4))
-    )
-    out = tmp_path / "calls.html"
-    await asyncio.to_thread(cli.run, ["judge", str(tmp_path / "calls.jsonl"), "--html", str(out)])
-
-    await tab.check("judged", out.as_uri(), markup=True)
-
-    await tab.page.get_by_label("Position").last.fill("0")
-    assert await tab.page.locator(".head[x1='0%']").count() == 1
 
 
 async def test_a_device_pairs_without_the_secret_in_any_url_and_keeps_its_alerts(world, tab):

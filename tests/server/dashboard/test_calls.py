@@ -1,6 +1,5 @@
 import asyncio
 import dataclasses
-import json
 import re
 from pathlib import Path
 from types import SimpleNamespace
@@ -8,7 +7,6 @@ from types import SimpleNamespace
 import pytest
 
 import offhook
-from offhook import cli
 from offhook.calls.events import Spoke
 from offhook.calls.tasks import Book
 from offhook.calls.transcript import Turn
@@ -16,7 +14,9 @@ from offhook.conversation.ongoing import in_view, roll_call
 from offhook.conversation.records.archive import Archive, ArchiveSearch
 from offhook.conversation.timeline import Timeline
 from offhook.runtime import clock
+from offhook.server.dashboard.replay import replay_of
 from offhook.testing.practice import PEERS
+from offhook.verdict.report import report_of
 from tests.server.dashboard.scene import CONFIRMED, keep_call, open_scene
 from tests.support import needs
 
@@ -150,31 +150,15 @@ async def test_a_call_on_another_node_shows_only_the_words_that_it_will_keep(sce
     assert await roll_call(bus, ["salon"]) == []
 
 
-def test_judge_writes_one_file_and_overwrites_none(tmp_path, capsys):
-    out, calls = tmp_path / "calls.html", ROOT / "examples" / "calls"
-
-    assert cli.run(["judge", str(calls), "--json", "--html", str(out)]) == 0
-
-    verdicts, text = capsys.readouterr().out.splitlines(), out.read_text("utf-8")
-    assert text.count('class="card stack verdict') == len(verdicts) > 3
-    assert not re.search(r'(src|href)="(?!#|data:)', text)
-    assert cli.run(["judge", str(calls), "--html", str(out)]) == 2
-    assert out.read_text("utf-8") == text
-
-
-def test_of_two_like_turns_with_no_times_only_the_decisive_one_is_marked(tmp_path):
+def test_of_two_like_turns_with_no_times_only_the_decisive_one_is_marked():
     spoken = [*CONFIRMED[:3], Turn("us", "So that's two, Friday at seven?"), CONFIRMED[2]]
-    call = {
-        "goal": "Book a table for two",
-        "reported_complete": True,
-        "turns": [{"speaker": turn.speaker, "text": turn.text} for turn in spoken],
-    }
-    (tmp_path / "call.json").write_text(json.dumps(call))
+    turns = tuple(Turn(turn.speaker, turn.text) for turn in spoken)
+    call = offhook.Transcript(turns=turns, goal="Book a table for two", reported_complete=True)
+    verdict = offhook.judge(call)
 
-    cli.run(["judge", str(tmp_path / "call.json"), "--html", str(tmp_path / "call.html")])
+    replay = replay_of(report_of(call, verdict, started_at=clock.now()))
 
-    rows = re.findall(r'<li class="speech ([^"]*)"', (tmp_path / "call.html").read_text("utf-8"))
-    assert [n for n, row in enumerate(rows) if "rests" in row] == [offhook.judge(call).rests_on]
+    assert [n for n, entry in enumerate(replay.entries) if entry.rests] == [verdict.rests_on]
 
 
 async def test_the_accuracy_page_has_the_figures_of_the_generated_evaluation(scene):

@@ -11,11 +11,11 @@ from cyclopts import App, Parameter
 
 from offhook.calls.report import CallReport
 from offhook.cli import EXIT_ERROR
-from offhook.cli.commands.judge import print_verdict, print_verdict_json
 from offhook.cli.ui import display, terminal
 from offhook.cli.ui.options import ANY_CASE, AsJson, ConfigFile, Flag
 from offhook.cli.ui.output import console, errors, plain, print_error
 from offhook.cli.ui.typed import read_when
+from offhook.cli.ui.verdicts import print_verdict, print_verdict_json
 from offhook.errors import SettingsError
 from offhook.integrations.hosted.account import Account
 from offhook.integrations.hosted.calle_task import Attempt, CalleTask

@@ -1,60 +1,65 @@
 """`offhook judge`: who answered each call in some exports, and whether its result counts."""
 
-import csv
-import json
-import sys
+import os
+import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from datetime import tzinfo
 from pathlib import Path
-from typing import Annotated, get_args
+from typing import TYPE_CHECKING, Annotated, get_args
 
-import msgspec
 from cyclopts import Parameter
 from rich.progress import MofNCompleteColumn, Progress, TextColumn
 from rich.table import Table
-from rich.text import Text
 
-from offhook.calls.report import CallReport
-from offhook.calls.transcript import Transcript
-from offhook.calls.verdict import Counterpart, Label, Verdict
+from offhook.calls.verdict import Counterpart, Label, RecordMatch
 from offhook.cli import EXIT_ERROR
+from offhook.cli.ui import verdicts
 from offhook.cli.ui.files import require_new, write_new
-from offhook.cli.ui.options import AsJson, Flag, Texts
+from offhook.cli.ui.options import ANY_CASE, AsJson, Flag, Texts
 from offhook.cli.ui.output import console, errors, plain, print_error
-from offhook.errors import InputError, Unreachable, UsageError
+from offhook.errors import UsageError
 from offhook.runtime import clock
-from offhook.verdict.formats.fields import Hints, at_path
-from offhook.verdict.formats.record import claim_fields, read_record, unwrap
-from offhook.verdict.formats.stream import Found, join_events, read_stream
+from offhook.verdict.batch import JudgedCall, judge_all, with_records
+from offhook.verdict.files import STDIN, SUFFIXES, LeftOut, ListedFile, list_files, read_calls
+from offhook.verdict.formats import vcon
+from offhook.verdict.formats.fields import DateOrder, Hints, zone_named
+from offhook.verdict.formats.record import claim_fields, field_of
 from offhook.verdict.judge import SecondReader
-from offhook.verdict.judge import judge as judge_call
-from offhook.verdict.report import report_of
+from offhook.verdict.records.entries import Records
+from offhook.verdict.records.files import read_records
 
-_STDIN, _STDIN_NAME = Path("-"), "stdin"
-_SUFFIXES = (".json", ".jsonl", ".ndjson", ".txt")
+if TYPE_CHECKING:
+    from offhook.integrations.calendar_records import CalendarAddress
+    from offhook.server.review.marks import MarkFile
+
+MARKS_FILE = Path("offhook-marks.jsonl")
+MAX_CORES = 8  # one process reads the files for all of them
+EXIT_UNDER = 1
 _SKIPPED_NAMED = 5  # files
 _FIELDS_NAMED = 3
-_COLUMNS = (
-    *("id", "counterpart", "confidence", "decided_at", "label", "done", "reverify", "artifact"),
-    *("reasons", "kind", "commitment", "reported_complete", "source"),
-)
-_FORMULA_STARTS = ("=", "+", "-", "@")
-_STYLES = {"refused": "bold red", "unverified": "bold yellow"}
-
-Row = dict[str, object]
 
 
 def judge(
     *files: Path,
     as_json: AsJson = False,
     as_csv: Annotated[Flag, Parameter(name="--csv")] = False,
+    as_vcon: Annotated[Flag, Parameter(name="--vcon")] = False,
     column: Texts = None,
+    records: str | None = None,
     html: Path | None = None,
+    open_review: Annotated[Flag, Parameter(name="--open")] = False,
+    doubtful: Flag = False,
+    marks: Path = MARKS_FILE,
+    fail_under: str | None = None,
     us: Texts = None,
     claim: str | None = None,
     assume_complete: Flag = False,
     goal: str | None = None,
     inbound: Flag = False,
+    timezone: str | None = None,
+    dates: Annotated[DateOrder | None, ANY_CASE] = None,
     second_reader: str | None = None,
     second_reader_url: str | None = None,
 ) -> int:
@@ -63,15 +68,29 @@ def judge(
     Parameters
     ----------
     files
-        Exports from CALL-E, Vapi or Retell, plain transcripts, folders of them, or `-`.
+        A voice platform's exports, transcripts, spreadsheets, folders or archives of them, or `-`.
     as_csv
         Print a row of CSV for each call.
+    as_vcon
+        Print each call with its verdict as a vCon, one a line.
     column
         A field of the export to add to --csv or --json, such as `customer.number`. May be repeated.
+    records
+        The business's own bookings, to check each call against: a CSV, XLSX or .ics file, or a
+        CalDAV calendar's URL. Its login is read from CALDAV_USERNAME and CALDAV_PASSWORD.
     html
-        Also write the calls' replays to this new file, which needs no server.
+        Also write the review page to this new file, which needs no server.
+    open_review
+        Show the review page in a browser, until Ctrl-C.
+    doubtful
+        Put only the calls that need a person on the review page.
+    marks
+        The file in which --open keeps the reviewer's marks.
+    fail_under
+        Exit with 1 if a smaller share of the claims holds, as in 90%.
     us
-        Our side's name in a transcript that names its speakers. May be repeated.
+        Our side's name in a transcript that names its speakers, or `first` or `second` for whoever
+        speaks so. May be repeated.
     claim
         The field that claims success, such as `result.booked`.
     assume_complete
@@ -80,72 +99,110 @@ def judge(
         The goal of calls that do not state one.
     inbound
         Our agent answered the calls whose export does not say.
+    timezone
+        Where the business is, as in America/Chicago, for times that are given in UTC.
+    dates
+        Whether a spreadsheet's 01/02/2030 has the day or the month first.
     second_reader
         A language model that rereads the calls that count, and may lower them.
     second_reader_url
         Its OpenAI-compatible endpoint. The key is read from OPENAI_API_KEY.
     """
-    if as_json and as_csv:
-        raise UsageError("Choose --json or --csv.")
+    if as_json + as_csv + as_vcon > 1:
+        raise UsageError("Choose one of --json, --csv and --vcon.")
     if column and not (as_json or as_csv):
         raise UsageError("--column needs --csv or --json.")
+    if doubtful and not (html or open_review):
+        raise UsageError("--doubtful needs --html or --open.")
     if html:
         require_new(html)
+    least_share = None if fail_under is None else _share(fail_under)
+    mark_file = _mark_file(marks) if open_review else None
+    listed = _listed(files, besides=[marks, Path(records or marks)])
+    zone = zone_named(timezone) if timezone else None
+    calendar = _calendar(records) if records and "://" in records else None
+    bookings = read_records(Path(records), zone, dates) if records and not calendar else None
     hints = Hints(
-        claim=claim, assume_complete=assume_complete, goal=goal, us=tuple(us or ()), inbound=inbound
+        claim=claim,
+        assume_complete=assume_complete,
+        goal=goal,
+        us=tuple(us or ()),
+        inbound=inbound,
+        zone=bookings.zone if bookings else zone,
+        dates=dates,
     )
-    paths, reader = _paths(files), _second_reader(second_reader, second_reader_url)
-    added = {f"export.{path}": path for path in column or ()}
-    write = _write_json if as_json else _csv_writer((*_COLUMNS, *added)) if as_csv else None
-    tally, reports = _Tally(), []
-    with _progress(hidden=console.is_terminal and write is not None) as progress:
-        task = progress.add_task("Judging", total=len(paths), calls=0)
-        tracked = progress.track(paths, task_id=task)
-        for found, call, result in _judge_all(tracked, hints, reader, tally):
-            source = f"{found.file}:{found.line}" if found.line else found.file
-            tally.add(result)
-            if html and call and isinstance(result, Verdict):
-                reports.append(_report(call, result, source))
-            progress.update(task, calls=tally.calls.total())
-            if isinstance(result, str):
-                print_error(f"{source}: {result}")
-            elif write:
-                write(_row(result, source) | _exported(found.record, added))
-            else:
-                print_verdict(result, source)
-    if write is None and tally.calls.total() > 1:
+    reader = _second_reader(second_reader, second_reader_url)
+    for_a_person = not (as_json or as_csv or as_vcon)
+    show = _print_vcon if as_vcon else _printer(as_json, as_csv, column or ())
+    tally, kept = _Tally(), []
+    results: Iterable[JudgedCall | LeftOut]
+    results = _judged(listed, hints, reader, quiet=console.is_terminal and not for_a_person)
+    if calendar:
+        results = list(results)
+        bookings = _fetched(calendar, results, zone)
+    for result in with_records(list(results), bookings) if bookings else results:
+        tally.add(result)
+        if isinstance(result, JudgedCall):
+            if not (for_a_person and open_review):
+                show(result)
+            if html or open_review:
+                kept.append(result._replace(record=None))
+        elif result.why == "error":
+            print_error(f"{result.source}: {result.problem}")
+    if for_a_person and tally.calls.total() > 1:
         tally.print_summary()
     tally.print_notes(claim)
     if html:
-        _write_html(reports, html)
-    return EXIT_ERROR if tally.unread else 0
+        _write_html(kept, html, doubtful)
+    passed = least_share is None or tally.passes(least_share)
+    if mark_file:
+        _open_review(kept, mark_file, doubtful)
+    return EXIT_ERROR if tally.unread else 0 if passed else EXIT_UNDER
 
 
-def _paths(given: Sequence[Path]) -> list[Path]:
+def _share(typed: str) -> float:
+    """A percentage. 0.9 is taken for 90%, or else the check could hardly fail."""
+    found = re.fullmatch(r"(\d{1,3}(?:\.\d+)?) ?(%?)", typed.strip())
+    if not found or float(found[1]) > 100:
+        raise UsageError("--fail-under takes a share of the claims, such as 90%.")
+    return float(found[1]) if found[2] or float(found[1]) > 1 else round(100 * float(found[1]), 6)
+
+
+def _listed(given: Sequence[Path], besides: Sequence[Path]) -> list[ListedFile]:
+    """A folder of calls may hold the records and the marks too."""
     if not given:
         raise UsageError("Name a file or a folder of calls, as in: offhook judge examples/calls")
-    paths: list[Path] = []
-    for path in given:
-        paths += _exports_in(path) if path.is_dir() else [path]
-    return paths
+    others = {path.absolute() for path in besides}
+    return [file for file in list_files(given) if file.named or file.path.absolute() not in others]
 
 
-def _exports_in(folder: Path) -> list[Path]:
-    files = [
-        path
-        for path in sorted(folder.rglob("*"))
-        if path.is_file()
-        and not any(part.startswith(".") for part in path.relative_to(folder).parts)
-    ]
-    found = [path for path in files if path.suffix.lower() in _SUFFIXES]
-    suffixes = ", ".join(_SUFFIXES)
-    if not found:
-        raise UsageError(f"{folder} holds no files ending in {suffixes}")
-    if skipped := [path for path in files if path.suffix.lower() not in _SUFFIXES]:
-        names = ", ".join(map(str, skipped[:_SKIPPED_NAMED]))
-        more = f" and {len(skipped) - _SKIPPED_NAMED:,} more" if skipped[_SKIPPED_NAMED:] else ""
-        errors.print(plain(f"note: skipped {names}{more}: only {suffixes} files are read."))
-    return found
+def _calendar(url: str) -> "CalendarAddress":
+    from offhook.integrations.calendar_records import CalendarAddress
+
+    login = os.environ.get("CALDAV_USERNAME"), os.environ.get("CALDAV_PASSWORD")
+    address = CalendarAddress(url, *login)
+    address.check()
+    return address
+
+
+def _fetched(
+    calendar: "CalendarAddress", results: Iterable[JudgedCall | LeftOut], zone: tzinfo | None
+) -> Records:
+    import asyncio
+
+    from offhook.integrations.calendar_records import days_to_fetch, fetch_records
+    from offhook.runtime.net.fetch import Fetcher, FetchSettings
+
+    days = days_to_fetch((r.transcript, r.verdict) for r in results if isinstance(r, JudgedCall))
+
+    async def fetch() -> Records:
+        fetcher = Fetcher(FetchSettings())
+        try:
+            return await fetch_records(fetcher, calendar, days, zone)
+        finally:
+            await fetcher.close()
+
+    return asyncio.run(fetch())
 
 
 def _second_reader(model: str | None, url: str | None) -> SecondReader | None:
@@ -158,110 +215,80 @@ def _second_reader(model: str | None, url: str | None) -> SecondReader | None:
     return ModelReader(model, url)
 
 
-def _judge_all(
-    paths: Iterable[Path], hints: Hints, reader: SecondReader | None, tally: "_Tally"
-) -> Iterator[tuple[Found, Transcript | None, Verdict | str]]:
-    """Each call after its record, with its verdict or what kept it from having one."""
-    for found in join_events(record for path in paths for record in _records(path)):
-        if isinstance(found.record, InputError):
-            yield found, None, str(found.record)
-            continue
-        try:
-            for call in read_record(found.record, hints):
-                # Standard input may never end, so nothing is remembered of it.
-                if found.file != _STDIN_NAME and tally.is_copy(call):
-                    continue
-                if call.reported_complete is None:
-                    tally.claim_fields.update(claim_fields(found.record))
-                yield found, call, judge_call(call, second_reader=reader)
-        except (InputError, Unreachable) as error:
-            yield found, None, str(error)
-
-
-def _records(path: Path) -> Iterator[Found]:
-    target, name = (0, _STDIN_NAME) if path == _STDIN else (path, str(path))
-    try:
-        with open(
-            target, encoding="utf-8-sig", errors="surrogateescape", closefd=path != _STDIN
-        ) as stream:
-            yield from read_stream(stream, name)
-    except OSError as error:
-        yield Found(name, 0, InputError(error.strerror))  # no line was read
-
-
-def _progress(*, hidden: bool) -> Progress:
-    return Progress(
+def _judged(
+    files: Sequence[ListedFile], hints: Hints, reader: SecondReader | None, *, quiet: bool
+) -> Iterator[JudgedCall | LeftOut]:
+    is_live = any(file.path == STDIN for file in files)  # so no call may wait for later ones
+    cores = 1 if is_live else min(os.cpu_count() or 1, MAX_CORES)
+    with Progress(
         *Progress.get_default_columns()[:2],
         MofNCompleteColumn(),
         TextColumn("files, {task.fields[calls]:,} calls"),
         console=console if console.is_terminal else errors,
-        disable=hidden or not errors.is_terminal,
+        disable=quiet or not errors.is_terminal,
         redirect_stdout=False,
         transient=True,
-    )
+    ) as progress:
+        task = progress.add_task("Judging", total=len(files), calls=0)
+        calls = read_calls(progress.track(files, task_id=task), hints)
+        for count, result in enumerate(judge_all(calls, reader, cores), 1):
+            progress.update(task, calls=count)
+            yield result
 
 
-def _row(verdict: Verdict, source: str) -> Row:
-    fields = {**msgspec.to_builtins(verdict), "done": verdict.done, "source": source}
-    return {name: fields[name] for name in _COLUMNS} | fields
+def _printer(as_json: bool, as_csv: bool, paths: Iterable[str]) -> Callable[[JudgedCall], None]:
+    if not (as_json or as_csv):
+        return lambda judged: verdicts.print_verdict(judged.verdict, judged.source)
+    added = {f"export.{path}": path for path in paths}
+    write = verdicts.csv_writer((*verdicts.CSV_COLUMNS, *added)) if as_csv else verdicts.write_json
+
+    def show(judged: JudgedCall) -> None:
+        began = judged.transcript.started_at
+        write(
+            verdicts.row_of(judged.verdict, judged.source)
+            | {"number": judged.transcript.number, "started_at": began and began.isoformat()}
+            | {name: field_of(judged.record, path) for name, path in added.items()}
+        )
+
+    return show
 
 
-def _exported(record: object, paths: Mapping[str, str]) -> Row:
-    call = unwrap(record) if isinstance(record, Mapping) else {}
-    return {name: at_path(call, path) for name, path in paths.items()}
+def _print_vcon(judged: JudgedCall) -> None:
+    verdicts.write_json(vcon.write(judged.transcript, judged.verdict, clock.now()))
 
 
-def print_verdict_json(verdict: Verdict, source: str) -> None:
-    _write_json(_row(verdict, source))
+def _write_html(calls: Sequence[JudgedCall], out: Path, doubtful: bool) -> None:
+    from offhook.server.review.page import as_file
 
-
-def _write_json(row: Row) -> None:
-    print(json.dumps(row, separators=(",", ":")))
-
-
-def _report(call: Transcript, verdict: Verdict, source: str) -> CallReport:
-    """An export need not say when its calls were made, and the page does not show it."""
-    return report_of(call, verdict, started_at=clock.now(), peer=call.id or Path(source).name)
-
-
-def _write_html(reports: Sequence[CallReport], out: Path) -> None:
-    from offhook.server.dashboard.replay import standalone
-
-    write_new(out, standalone(reports).encode(errors="replace"))
+    write_new(out, as_file(calls, doubtful_only=doubtful).encode())
     errors.print(plain(f"Wrote {out}"))
 
 
-def _csv_writer(columns: Sequence[str]) -> Callable[[Row], None]:
-    writer = csv.writer(sys.stdout, lineterminator="\n", quoting=csv.QUOTE_ALL)
-    writer.writerow(map(_cell, columns))
-    return lambda row: writer.writerow(_cell(row[name]) for name in columns)
+def _mark_file(path: Path) -> "MarkFile":
+    from offhook.server.review.marks import MarkFile
+
+    if not path.exists():
+        require_new(path)
+    return MarkFile(path)
 
 
-def _cell(value: object) -> object:
-    """A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first."""
-    if isinstance(value, tuple | list):
-        value = " | ".join(map(str, value))
-    elif isinstance(value, dict):
-        value = json.dumps(value)
-    if not isinstance(value, str):
-        return str(value).lower() if isinstance(value, bool) else value
-    text = plain(value).plain.strip()
-    return f"'{text}" if text.startswith(_FORMULA_STARTS) else text
+def _open_review(calls: Sequence[JudgedCall], marks: "MarkFile", doubtful: bool) -> None:
+    import asyncio
+    import threading
+    import webbrowser
 
+    from offhook.server.review.site import serve_review
 
-def print_verdict(verdict: Verdict, source: str) -> None:
-    who = verdict.counterpart + (f" ({verdict.kind})" if verdict.kind else "")
-    lines = [
-        Text.assemble(
-            (f"{verdict.label:<16}", _STYLES.get(verdict.label, "bold green")),
-            plain(verdict.id or source),
-            (f"  {who}, {verdict.confidence:.0%}", "dim"),
-        ),
-        *map(plain, verdict.reasons),
-    ]
-    if verdict.reverify:
-        lines.append(plain(f"check it: {verdict.artifact}"))
-    console.print(Text("\n" + " " * 16).join(lines))
+    async def serve() -> None:
+        async with serve_review(calls, marks, doubtful_only=doubtful) as url:
+            errors.print(plain(f"Review them at {url}"))
+            errors.print(plain(f"Marks are kept in {marks.path}. Press Ctrl-C when you are done."))
+            # Opening a browser can block until it is closed.
+            threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()
+            await asyncio.Event().wait()
+
+    with suppress(KeyboardInterrupt):
+        asyncio.run(serve())
 
 
 class _Tally:
@@ -269,26 +296,33 @@ class _Tally:
         self.calls: Counter[tuple[str, str]] = Counter()
         self.claims: Counter[bool | None] = Counter()
         self.claim_fields: Counter[str] = Counter()
-        self.done = self.unread = self.copies = 0
-        self._seen: set[int] = set()
+        self.records: Counter[RecordMatch | None] = Counter()
+        self.skipped: list[str] = []
+        self.done = self.unclaimed = self.unread = self.copies = 0
 
-    def is_copy(self, call: Transcript) -> bool:
-        """Exports overlap. Calls with no id are never copies, since a bot repeats itself."""
-        if call.id is None:
-            return False
-        if (digest := hash(call)) in self._seen:
-            self.copies += 1
-            return True
-        self._seen.add(digest)
-        return False
-
-    def add(self, result: Verdict | str) -> None:
-        if isinstance(result, str):
-            self.unread += 1
+    def add(self, result: JudgedCall | LeftOut) -> None:
+        if isinstance(result, LeftOut):
+            self.unread += result.why == "error"
+            self.copies += result.why == "copy"
+            self.skipped += [result.source] if result.why == "skipped" else []
             return
-        self.calls[result.label, result.counterpart] += 1
-        self.claims[result.reported_complete] += 1
-        self.done += result.done
+        verdict = result.verdict
+        self.calls[verdict.label, verdict.counterpart] += 1
+        self.claims[verdict.reported_complete] += 1
+        self.records[verdict.record] += 1
+        self.done += verdict.done
+        self.unclaimed += bool(verdict.happened and not verdict.reported_complete)
+        if verdict.reported_complete is None:
+            self.claim_fields.update(claim_fields(result.record))
+
+    def passes(self, least_percent: float) -> bool:
+        """With no claims there is nothing to pass on, as when an export has gone wrong."""
+        claims = self.claims[True]
+        passed = claims > 0 and 100 * self.done >= least_percent * claims
+        if not passed:
+            held = f"{self.done:,} of {claims:,} claims hold"
+            errors.print(f"failed: {held}, and --fail-under asks for {least_percent:g}%.")
+        return passed
 
     def print_summary(self) -> None:
         table = Table("", box=None)
@@ -300,10 +334,17 @@ class _Tally:
                 table.add_row(label, *(f"{count:,}" for count in (*counts, sum(counts))))
         claimed = f"{self.claims[True]:,} of {self.calls.total():,} calls were reported complete"
         console.print("", table, "", f"{claimed}; {self.done:,} of those count.", sep="\n")
+        if self.unclaimed:
+            console.print(f"{self.unclaimed:,} more were said to be done, and not reported so.")
+        if found := [
+            f"{n:,} {match}" for match in get_args(RecordMatch) if (n := self.records[match])
+        ]:
+            console.print(f"Records: {', '.join(found)}.")
 
     def print_notes(self, claim: str | None) -> None:
         silent, total = self.claims[None], self.calls.total()
-        likely = [f"--claim {path}" for path, _ in self.claim_fields.most_common(_FIELDS_NAMED)]
+        paths = (path for path, _ in self.claim_fields.most_common(_FIELDS_NAMED))
+        likely = [f'--claim "{path}"' if " " in path else f"--claim {path}" for path in paths]
         flags = " or ".join(likely) or "--claim PATH.TO.FIELD"
         advice = f"Name the field that does with {flags}, or pass --assume-complete."
         if 0 < silent < total:
@@ -313,6 +354,11 @@ class _Tally:
         elif silent:
             lacking = f"has the field {claim}" if claim else "says whether it succeeded"
             errors.print(plain(f"note: no call {lacking}, so none counts. {advice}"))
+        if self.skipped:
+            names, others = ", ".join(self.skipped[:_SKIPPED_NAMED]), self.skipped[_SKIPPED_NAMED:]
+            more = f" and {len(others):,} more" if others else ""
+            why = f"only calls in {', '.join(SUFFIXES)} files are read"
+            errors.print(plain(f"note: skipped {names}{more}: {why}."))
         if self.copies:
             errors.print(f"note: left out {self.copies:,} that repeated an earlier call exactly.")
         if self.unread:

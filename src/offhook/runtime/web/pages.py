@@ -28,8 +28,12 @@ _WEB = "offhook.runtime", "web"
 class Pages:
     """The templates of one package. Jinja is imported for the first page, not at start."""
 
-    def __init__(self, package: str, script: str | None = None, /, **helpers: object) -> None:
+    def __init__(
+        self, package: str, script: str | None = None, /, stylesheet: str = "", **helpers: object
+    ) -> None:
+        """`stylesheet` names the package's own rules, which follow the shared ones."""
         self._package, self._script_name, self._helpers = package, script, helpers
+        self._stylesheet = stylesheet
 
     def render(self, template: str, /, **context: Any) -> str:
         return self._environment.get_template(template).render(context)
@@ -50,9 +54,14 @@ class Pages:
         return asset(self._package, "templates", self._script_name) if self._script_name else ""
 
     @cached_property
+    def _style(self) -> str:
+        own = asset(self._package, "templates", self._stylesheet) if self._stylesheet else ""
+        return asset(*_WEB, "offhook.css") + own
+
+    @cached_property
     def _policy(self) -> str:
         return (
-            f"default-src 'none'; style-src {_hash(asset(*_WEB, 'offhook.css'))}; "
+            f"default-src 'none'; style-src {_hash(self._style)}; "
             f"script-src {_hash(self._script)}; connect-src 'self'; worker-src 'self'; "
             "img-src data:; form-action 'self'; base-uri 'none'"
         )
@@ -69,7 +78,7 @@ class Pages:
             lstrip_blocks=True,
             auto_reload=False,
         )
-        style = asset(*_WEB, "offhook.css")
+        style = self._style
         environment.globals |= self._helpers
         environment.globals |= {"style": style, "script": self._script, "policy": self._policy}
         return environment

@@ -15,7 +15,6 @@ from offhook.conversation.records.description import MILESTONES
 from offhook.conversation.timeline import as_turn
 from offhook.protocols.atep.envelope import envelope_from_wire
 from offhook.protocols.atep.receipt import Receipt
-from offhook.server.dashboard.wording import PAGES
 
 SECONDS_A_WORD = 0.35
 """To draw speech whose start nobody measured."""
@@ -81,19 +80,6 @@ class Clock(Struct, frozen=True):
 def replay_of(report: CallReport, owner: str | None = None) -> Replay:
     entries = entries_of([*marked_events(report), *_logged(report)])
     return Replay(report, entries, _readings(report), owner)
-
-
-def standalone(reports: Sequence[CallReport]) -> str:
-    """One page that needs no server. A few calls share a clock, and more get an index."""
-    replays = [replay_of(report) for report in reports]
-    groups = [replays] if len(replays) <= MAX_SIDE_BY_SIDE else [[each] for each in replays]
-    return PAGES.render(
-        "standalone.html",
-        reports=reports,
-        groups=[(group, clock_for(group)) for group in groups if group],
-        claimed=sum(bool(each.verdict and each.verdict.reported_complete) for each in reports),
-        done=sum(each.done for each in reports),
-    )
 
 
 def clock_for(replays: Sequence[Replay]) -> Clock:

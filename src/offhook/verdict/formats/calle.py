@@ -18,8 +18,9 @@ from offhook.verdict.formats.fields import (
     at_path,
     goal_among,
     keyword,
+    local_start,
+    words_of,
 )
-from offhook.verdict.words import fold
 
 _SPEAKERS: dict[str, Speaker] = {"bot": "us", "user": "them"}
 # v2 has no claim of its own, so it is whichever of these the user's result schema asked for.
@@ -46,6 +47,8 @@ class _Turn(Struct):
 class _Attempt(Struct):
     transcript_turns: list[_Turn] | None = None
     failure_code: str | None = None
+    phone: str | None = None
+    started_at: str | None = None
 
 
 class _Recipient(Struct):
@@ -80,6 +83,7 @@ class _Call(Struct):
     id: str | None = None
     task: str | None = None
     status: str | None = None
+    created_at: str | None = None
     events: list[_Event] = []
     # v1
     task_completed: bool | None = None
@@ -87,6 +91,7 @@ class _Call(Struct):
     failure_code: str | None = None
     recipients: list[_Recipient] = []
     # v2
+    phone: str | None = None
     call_outcome: str | None = None
     result: dict[str, Any] | None = None
     transcript: list[_Turn] | None = None
@@ -109,15 +114,17 @@ def read(record: Record, hints: Hints) -> list[Transcript]:
     call = msgspec.convert({**record, "events": events, "task": task}, _Call, strict=False)
     recipients = call.recipients or [_Recipient()]
     if len(recipients) == 1:
-        return [_transcript(call, recipients[0], call.id, _from_events(call.events))]
+        return [_transcript(call, recipients[0], call.id, _from_events(call.events), hints)]
     # Events do not say which recipient they are of.
     return [
-        _transcript(call, recipient, f"{call.id}/{recipient.id or number}", [])
+        _transcript(call, recipient, f"{call.id}/{recipient.id or number}", [], hints)
         for number, recipient in enumerate(recipients, 1)
     ]
 
 
-def _transcript(call: _Call, to: _Recipient, call_id: str | None, timed: list[Turn]) -> Transcript:
+def _transcript(
+    call: _Call, to: _Recipient, call_id: str | None, timed: list[Turn], hints: Hints
+) -> Transcript:
     spoken = [attempt.transcript_turns for attempt in to.attempts if attempt.transcript_turns]
     stored = [
         Turn(_SPEAKERS.get(keyword(turn.speaker), "unknown"), turn.text or "", turn.offset_seconds)
@@ -126,9 +133,13 @@ def _transcript(call: _Call, to: _Recipient, call_id: str | None, timed: list[Tu
     result = (call.structured_result or {}) | (to.structured_result or call.result or {})
     claims = (call.task_completed, *(as_claim(result.get(key)) for key in _CLAIM_FIELDS))
     machine = result.get("counterpart_type")
+    attempt = to.attempts[-1] if to.attempts else _Attempt()
+    number = attempt.phone or call.phone
     return Transcript(
         turns=tuple(timed if _covers(timed, stored) else stored),
         id=call_id,
+        started_at=local_start(attempt.started_at or call.created_at, hints, number),
+        number=number,
         goal=call.task,
         reported_complete=next((claim for claim in claims if claim is not None), None),
         known_machine=machine if machine in ("ivr", "agent") else None,
@@ -142,11 +153,11 @@ def _covers(timed: list[Turn], stored: list[Turn]) -> bool:
     last = [turn.text for turn in stored if turn.speaker == "them"][-1:]
     if not (heard and last):
         return bool(heard) or not stored
-    ending = fold(last[0])[-_COMPARED_WORDS:]
+    ending = words_of(last[0])[-_COMPARED_WORDS:]
     enough = sum(len(turn.text) for turn in timed) >= _REVISION_OVERLAP * sum(
         len(turn.text) for turn in stored
     )
-    return enough and _shared(ending, fold(heard[-1])[-_COMPARED_WORDS:])
+    return enough and _shared(ending, words_of(heard[-1])[-_COMPARED_WORDS:])
 
 
 def _why_not_reached(call: _Call, to: _Recipient) -> str | None:
@@ -226,7 +237,7 @@ class _Turns:
             and at - last.heard_at > PARTIAL_GAP_SECONDS
         ):
             return False
-        before, now = fold(last.pieces[-1]), fold(text)
+        before, now = words_of(last.pieces[-1]), words_of(text)
         return _shared(before[:_COMPARED_WORDS], now[:_COMPARED_WORDS])
 
 

@@ -1,102 +1,200 @@
 """One record, in any format, to transcripts."""
 
-from collections.abc import Callable, Mapping
+import json
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 
 import msgspec
 from msgspec.structs import replace
 
 from offhook.calls.transcript import Transcript
 from offhook.errors import InputError
-from offhook.verdict.formats import calle, native, retell, text, vapi
+from offhook.verdict.formats import (
+    bland,
+    calle,
+    dashboards,
+    elevenlabs,
+    messages,
+    native,
+    recognizers,
+    retell,
+    subtitles,
+    text,
+    vapi,
+    vcon,
+)
 from offhook.verdict.formats.fields import Hints, Record, as_claim, at_path
 
 _Reader = Callable[[Record, Hints], list[Transcript]]
 
-# A format is known by keys that only it has.
-_FORMATS: tuple[tuple[str, _Reader, set[str]], ...] = (
-    ("Offhook", native.read, {"turns"}),
-    ("CALL-E", calle.read, {"recipients", "result_status", "call_outcome", "events"}),
-    ("Retell", retell.read, {"transcript_object", "transcript_with_tool_calls", "call_status"}),
-    ("Vapi", vapi.read, {"artifact", "endedReason", "assistantId", "orgId"}),
+
+def _read_vcon(record: Record, hints: Hints) -> list[Transcript]:
+    return vcon.read(record, hints, _read_part)
+
+
+# A format is known by fields that only it has. The first that fits is taken.
+_FORMATS: tuple[tuple[str, _Reader, str], ...] = (
+    ("Offhook", native.read, "turns"),
+    ("vCon", _read_vcon, "vcon dialog.0.type"),
+    ("LiveKit", messages.read, "chat_history.items.0"),
+    ("ElevenLabs", elevenlabs.read, "transcript.0.time_in_call_secs metadata.start_time_unix_secs"),
+    ("Bland", bland.read, "concatenated_transcript transcripts.0.user answered_by"),
+    ("CALL-E", calle.read, "recipients result_status call_outcome events.0.call_id"),
+    ("Retell", retell.read, "transcript_object transcript_with_tool_calls call_status"),
+    ("Retell", retell.read, "scrubbed_transcript_with_tool_calls"),
+    ("Vapi", vapi.read, "artifact endedReason assistantId orgId messages.0.secondsFromStart"),
+    ("Deepgram", recognizers.read_deepgram, "results.channels results.utterances"),
+    ("AssemblyAI", recognizers.read_assemblyai, "utterances.0.text audio_url"),
+    ("Twilio", recognizers.read_twilio, "sentences.0.media_channel"),
+    ("Whisper", recognizers.read_segments, "segments.0.text"),
+    ("LiveKit", messages.read, "items.0.type items.0.role"),
+    ("OpenAI", messages.read, "messages.0.role"),
 )
-_LIST_KEYS = ("calls", "data", "items", "results")
+_LIST_KEYS = ("calls", "data", "items", "results", "conversations", "body")
+_WRAPPER_KEYS = ("json", "body", "message", "call", "data")
+_MAX_WRAPPERS = 6
 # Vapi's report is newer than the snapshot of the call inside it.
-_REPORTED = ("artifact", "analysis", "endedReason", "messages")
+_REPORTED = ("artifact", "analysis", "endedReason", "messages", "startedAt")
 _OWN_RESULTS = (
-    *("result", "structured_result"),
-    *("analysis.structuredData", "call_analysis.custom_analysis_data"),
+    *("result", "structured_result", "analysis", "analysis.structuredData"),
+    *("call_analysis.custom_analysis_data", "analysis.data_collection_results"),
 )
+_KEYS_SHOWN = 6
 
 
 def read_record(record: object, hints: Hints) -> list[Transcript]:
     """The calls in a record: one, unless it is a CALL-E task with several recipients."""
     if isinstance(record, Transcript):
         turned = replace(record, direction="inbound") if hints.inbound else record
-        return [_with_hints(turned, hints)]
+        return [_with_hints(turned, hints, None)]
+    return [_with_hints(call, hints, record) for call in _read_part(record, hints)]
+
+
+def _read_part(record: object, hints: Hints) -> list[Transcript]:
     if isinstance(record, str):
-        record = text.parse(record)
+        record = subtitles.parse(record) if subtitles.is_subtitles(record) else text.parse(record)
+    elif isinstance(record, list) and record and all(map(is_entry, record)):
+        record = _around(record)
     if not isinstance(record, Mapping):
         raise InputError(f"a call is a JSON object, and this is {type(record).__name__}")
+    if isinstance(record, dashboards.CallRow):
+        return [dashboards.read(record, hints, _read_part)]
     call = unwrap(record)
     if events := calle.events_in(call):
         call = {"id": events[0]["call_id"], "events": events}
     name, read = _format(call)
     try:
-        transcripts = read(call, hints)
+        return read(call, hints)
     except (msgspec.ValidationError, UnicodeError) as error:
         raise InputError(f"not a valid {name} call: {error}") from None
-    return [_with_hints(transcript, hints, call, record) for transcript in transcripts]
+
+
+def is_entry(record: object) -> bool:
+    """Whether it is one message, sentence or turn of a call that is saved as a bare list."""
+    if not isinstance(record, Mapping) or "turns" in record:
+        return False
+    is_turn = "speaker" in record and "text" in record
+    return is_turn or "role" in record or "media_channel" in record or _is_item(record)
+
+
+def _is_item(record: Record) -> bool:
+    return record.get("type") in messages.ITEM_TYPES
+
+
+def _around(entries: list[Record]) -> Record:
+    """The record that a bare list is part of."""
+    keys = {key for entry in entries for key in entry}
+    call_id = entries[0].get("conversation_id") or entries[0].get("session_id")
+    call_id = call_id or (None if _is_item(entries[0]) else entries[0].get("call_id"))
+    if "media_channel" in keys:
+        return {"sentences": entries}
+    if "secondsFromStart" in keys:
+        return {"artifact": {"messages": entries}}
+    if "time_in_call_secs" in keys:
+        return {"conversation_id": "", "transcript": entries}
+    if "speaker" in keys:
+        return {"id": call_id, "turns": entries}
+    if any(entry.get("role") == "agent" for entry in entries):
+        has_tools = "tool_call_id" in keys
+        return {"transcript_with_tool_calls" if has_tools else "transcript_object": entries}
+    return {"id": call_id, "items" if "type" in entries[0] else "messages": entries}
+
+
+def field_of(record: object, path: str) -> object:
+    """The value at a dotted path, in a column, or in one of the user's own results by its name."""
+    if not isinstance(record, Mapping):
+        return None
+    call = unwrap(record)
+    found = (
+        call.get(path),
+        at_path(call, path),
+        at_path(record, path),
+        _own_results(call).get(path),
+    )
+    return next((value for value in found if value is not None), None)
 
 
 def claim_fields(record: object) -> list[str]:
-    """The paths of the true-or-false fields that the user's own result schema added to a call."""
-    call = unwrap(record) if isinstance(record, Mapping) else {}
-    return [
-        f"{path}.{key}"
-        for path in _OWN_RESULTS
-        if isinstance(result := at_path(call, path), Mapping)
-        for key, value in result.items()
-        if isinstance(value, bool)
-    ]
+    """The true-or-false fields that the user's own result schema added to a call."""
+    results = _own_results(unwrap(record)) if isinstance(record, Mapping) else {}
+    return [path for path, value in results.items() if isinstance(value, bool)]
+
+
+def _own_results(call: Record) -> dict[str, object]:
+    def leaves(path: str, result: object) -> Iterator[tuple[str, object]]:
+        yield path, result
+        for key, value in result.items() if isinstance(result, Mapping) else ():
+            is_boxed = isinstance(value, Mapping) and "value" in value  # as ElevenLabs has them
+            yield (f"{path}.{key}.value", value["value"]) if is_boxed else (f"{path}.{key}", value)
+
+    results = {path: at_path(call, path) for path in _OWN_RESULTS} | vapi.structured_outputs(call)
+    return {path: value for name, result in results.items() for path, value in leaves(name, result)}
 
 
 def page_of(record: object) -> list[object] | None:
     """The records in a page of an API's listing. None if it is not one."""
-    if not isinstance(record, Mapping) or "turns" in record:
+    if not isinstance(record, Mapping):
         return None
-    return next((record[key] for key in _LIST_KEYS if isinstance(record.get(key), list)), None)
+    page = unwrap(record)
+    if "turns" in page or is_entry(at_path(page, "items.0")):
+        return None
+    return next((page[key] for key in _LIST_KEYS if isinstance(page.get(key), list)), None)
 
 
 def unwrap(record: Record) -> Record:
-    """A webhook's body holds the call under `message` (Vapi), `data` (CALL-E) or `call`."""
-    if "turns" in record:
-        return record
-    if isinstance(record.get("message"), Mapping):
-        record = record["message"]
-    for inner in (record.get("call"), record.get("data")):
-        if isinstance(inner, Mapping):
-            return {**record, **inner} | {key: record[key] for key in _REPORTED if record.get(key)}
+    """The call inside a webhook's body, an API's `{success, data}` or n8n's `{headers, body}`."""
+    for _ in range(_MAX_WRAPPERS):
+        if "turns" in record or isinstance(record, dashboards.CallRow):
+            break
+        if isinstance(record.get("body"), str) and "headers" in record:
+            with suppress(ValueError, RecursionError):
+                record = {**record, "body": json.loads(record["body"])}
+        key = next((key for key in _WRAPPER_KEYS if isinstance(record.get(key), Mapping)), None)
+        if key is None:
+            break
+        outer = {name: value for name, value in record.items() if name != key}
+        record = {**outer, **record[key]} | {n: outer[n] for n in _REPORTED if outer.get(n)}
     return record
 
 
 def _format(call: Record) -> tuple[str, _Reader]:
     if call.get("object") in ("call", "call_task") and "turns" not in call:
         return "CALL-E", calle.read
-    for name, read, keys in _FORMATS:
-        if not keys.isdisjoint(call):
+    for name, read, paths in _FORMATS:
+        if any(path in call or at_path(call, path) is not None for path in paths.split()):
             return name, read
     if "call_id" in call and isinstance(call.get("transcript"), str):
         return "Retell", retell.read
-    if at_path(call, "messages.0.secondsFromStart") is not None:
-        return "Vapi", vapi.read
-    raise InputError("not a call: it has no `turns`, and is no CALL-E, Vapi or Retell export")
+    if "payload" in call and "signatures" in call:
+        raise InputError("a signed vCon is not read: give its payload")
+    keys = ", ".join(f"{key!s:.30}" for key in list(call)[:_KEYS_SHOWN]) or "none"
+    raise InputError(f"not a call: it has no `turns`, and is in no known format. Its keys: {keys}")
 
 
-def _with_hints(transcript: Transcript, hints: Hints, *records: Record) -> Transcript:
-    claim = transcript.reported_complete
-    if hints.claim:
-        claims = (as_claim(at_path(record, hints.claim)) for record in records)
-        claim = next((found for found in claims if found is not None), None)
+def _with_hints(transcript: Transcript, hints: Hints, record: object) -> Transcript:
+    claim = as_claim(field_of(record, hints.claim)) if hints.claim and record else None
+    if not (hints.claim and record):
+        claim = transcript.reported_complete
     if claim is None and hints.assume_complete:
         claim = True
     return replace(transcript, reported_complete=claim, goal=transcript.goal or hints.goal)

@@ -6,13 +6,13 @@ A record that cannot be read becomes an `InputError` in its place, and reading g
 import json
 import re
 from collections.abc import Iterable, Iterator
-from itertools import filterfalse
+from itertools import chain, filterfalse
 from typing import Any, NamedTuple, TextIO
 
 from offhook.errors import InputError
 from offhook.verdict.formats import calle, vapi
-from offhook.verdict.formats.fields import at_path
-from offhook.verdict.formats.record import page_of, unwrap
+from offhook.verdict.formats.fields import MAX_ENTRIES, MAX_TEXT_CHARS, TOO_MANY_TURNS, at_path
+from offhook.verdict.formats.record import is_entry, page_of, unwrap
 
 MAX_RECORD_CHARS = 16 * 2**20
 MAX_NESTING = 64
@@ -21,8 +21,9 @@ _WINDOW_CHARS = 2**14
 
 _TOO_LARGE = f"larger than the limit of {MAX_RECORD_CHARS:,} characters for one record"
 _TOO_DEEP = f"nested deeper than the limit of {MAX_NESTING} levels"
-_NOT_UTF8 = "not UTF-8 text: save it as UTF-8"
-_UNDECODED = re.compile("[\0\udc80-\udcff]")  # what errors="surrogateescape" leaves, and UTF-16
+NOT_UTF8 = "not UTF-8 text: save it as UTF-8"
+UNDECODED = re.compile("[\0\udc80-\udcff]")  # what errors="surrogateescape" leaves, and binary
+_CALL_KEYS = ("call_id", "conversation_id", "session_id")
 _OPENS_JSON = re.compile(r'^\s{0,200}(?:\[\s*)?\{\s*["}]|\A\s*\[\s*\]?\s*\Z', re.MULTILINE)
 _BETWEEN_RECORDS = re.compile(r"[\s,\[\]\ufeff]*")
 _DECODER = json.JSONDecoder()
@@ -35,32 +36,72 @@ class Found(NamedTuple):
     """Decoded JSON, the text of a plain transcript, or an `InputError`."""
 
 
-def read_stream(stream: TextIO, file: str) -> Iterator[Found]:
-    """Open `stream` with errors="surrogateescape", so that a bad byte spoils one record only."""
-    buffer = _Buffer(stream)
+def read_stream(stream: TextIO, file: str, head: str = "") -> Iterator[Found]:
+    """The records in `head`, which was read already, and the rest of `stream`.
+
+    Open `stream` with errors="surrogateescape", so that a bad byte spoils one record only.
+    """
+    buffer = _Buffer(stream, head)
     head = buffer.peek(_WINDOW_CHARS)
     if not head.strip():
         yield Found(file, 1, InputError("the file is empty"))
     elif "\0" in head[:4]:
-        yield Found(file, 1, InputError(_NOT_UTF8))
+        yield Found(file, 1, InputError(NOT_UTF8))
     elif _OPENS_JSON.search(head) or head.lstrip().startswith("{"):
-        while buffer.skip_to_record():
-            line = buffer.line
-            try:
-                record = _next_json(buffer)
-            except InputError as error:
-                yield Found(file, line, error)  # first, as the next record may be far off
-                buffer.skip_bad_record()
-                continue
-            page = page_of(record)
-            items = filterfalse(vapi.is_progress, [record] if page is None else page)
-            yield from (Found(file, line, item) for item in items)
+        yield from _join_entries(_json_records(buffer, file))
     else:
-        text = buffer.peek(MAX_RECORD_CHARS + 1)
-        problem = (
-            _TOO_LARGE if len(text) > MAX_RECORD_CHARS else _UNDECODED.search(text) and _NOT_UTF8
-        )
-        yield Found(file, 1, InputError(problem) if problem else text)
+        text = buffer.peek(MAX_TEXT_CHARS + 1)  # enough for its reader to refuse it
+        yield Found(file, 1, InputError(NOT_UTF8) if UNDECODED.search(text) else text)
+
+
+def _json_records(buffer: "_Buffer", file: str) -> Iterator[Found | None]:
+    """None marks the end of a list."""
+    while buffer.skip_to_record():
+        line = buffer.line
+        if buffer.closed_a_list:
+            yield None
+        try:
+            record = _next_json(buffer)
+        except InputError as error:
+            yield Found(file, line, error)  # first, as the next record may be far off
+            buffer.skip_bad_record()
+            continue
+        page = page_of(record)
+        items = filterfalse(vapi.is_progress, [record] if page is None else page)
+        yield from (Found(file, line, item) for item in items)
+        if page is not None:
+            yield None
+
+
+def _join_entries(records: Iterable[Found | None]) -> Iterator[Found]:
+    """Make one record of a list of messages or sentences. One bad entry spoils all of it."""
+    first: Found | None = None
+    entries: list[object] = []
+    spoiled = False
+    for found in chain(records, [None]):
+        if found and isinstance(found.record, InputError):
+            spoiled = True
+            yield found
+            continue
+        is_part = found is not None and is_entry(found.record)
+        if first and not (found and is_part and _call_of(found) == _call_of(first)):
+            if not spoiled:
+                too_many = len(entries) > MAX_ENTRIES
+                yield first._replace(record=InputError(TOO_MANY_TURNS) if too_many else entries)
+            first, entries = None, []
+        if found and is_part:
+            first = first or found
+            entries += [found.record][: MAX_ENTRIES + 1 - len(entries)]
+            continue
+        spoiled = False
+        if found:
+            yield found
+
+
+def _call_of(entry: Found) -> list[object]:
+    """A log may hold the messages of several calls. LiveKit's `call_id` is that of a tool call."""
+    is_tool = str(at_path(entry.record, "type")).startswith("function_call")
+    return [None if is_tool else at_path(entry.record, key) for key in _CALL_KEYS]
 
 
 def join_events(records: Iterable[Found]) -> Iterator[Found]:
@@ -97,8 +138,10 @@ def _joined(held: Found, call_id: object, call: dict[str, Any], events: list[Any
 class _Buffer:
     """The unread part of a stream, and the line and column at which it starts."""
 
-    def __init__(self, stream: TextIO) -> None:
-        self._stream, self._text, self._at = stream, "", 0
+    def __init__(self, stream: TextIO, head: str) -> None:
+        self._stream, self._text, self._at = stream, head, 0
+        self.closed_a_list = False
+        """A `]` stood between the last record and the next."""
         self.line, self.column = 1, 0
 
     def peek(self, chars: int) -> str:
@@ -113,8 +156,10 @@ class _Buffer:
         self.column = len(tail) + (0 if newline else self.column)
 
     def skip_to_record(self) -> bool:
+        self.closed_a_list = False
         while window := self.peek(_WINDOW_CHARS):
             gap = _BETWEEN_RECORDS.match(window)
+            self.closed_a_list |= bool(gap and "]" in gap[0])
             self.skip(gap[0] if gap else "")
             if not gap or gap.end() < len(window):
                 return True
@@ -136,8 +181,8 @@ def _next_json(buffer: _Buffer) -> object:
     """Raises if the record has no end. Any other fault is returned, with the record passed."""
     record, source = _decode(buffer)
     buffer.skip(source)
-    if _UNDECODED.search(source):
-        return InputError(_NOT_UTF8)
+    if UNDECODED.search(source):
+        return InputError(NOT_UTF8)
     return InputError(_TOO_DEEP) if _too_deep(record) else record
 
 

@@ -1,13 +1,15 @@
 """Vapi: a call from its API, or an end-of-call report."""
 
 import re
+from collections.abc import Mapping
 from typing import Any
 
 import msgspec
 from msgspec import Struct
 
-from offhook.calls.transcript import Speaker, ToolCall, Transcript, Turn
-from offhook.verdict.formats import native, text
+from offhook.calls.transcript import Speaker, Transcript
+from offhook.verdict.formats import text
+from offhook.verdict.formats.dialogue import Dialogue
 from offhook.verdict.formats.fields import (
     Hints,
     Record,
@@ -16,9 +18,11 @@ from offhook.verdict.formats.fields import (
     at_path,
     goal_among,
     keyword,
-    tool_succeeded,
+    local_start,
+    text_at,
 )
 
+OUR_NAMES = ("ai", "assistant", "bot")
 _SPEAKERS: dict[str, Speaker] = {"bot": "us", "assistant": "us", "user": "them"}
 _NOT_SPEECH = re.compile(r"system|developer|tool|function")
 _VARIABLES = ("assistantOverrides.variableValues", "artifact.variableValues", "metadata")
@@ -27,13 +31,18 @@ _PROGRESS = (
     *("status-update", "speech-update", "conversation-update", "transcript"),
     *("tool-calls", "model-output", "user-interrupted", "hang"),
 )
-_SCORE = re.compile(r"(\d{1,3}(?:\.\d+)?) ?(%|/ ?10)?")
+_SCORE = re.compile(
+    r"(?:(?:score|rating):? ?)?(\d{1,3}(?:\.\d+)?) ?(?:(%)|(?:/|out of) ?(\d{1,3}))?"
+    r"(?:$|[.,:\n ] ?\D)"
+)
 _PASSING_SHARE = 0.7  # of a numeric or percentage rubric
+_CLAIM_NAME = re.compile(r"(call|task)?(success(ful)?(evaluation)?(passfail)?|completed)")
 
 
 class _Message(Struct, rename="camel"):
     role: str = ""
     message: str | None = None
+    content: Any = None
     seconds_from_start: Seconds | None = None
     time: Seconds | None = None
     end_time: Seconds | None = None
@@ -61,56 +70,89 @@ class _Call(_Artifact, rename="camel"):
 
 def is_progress(record: object) -> bool:
     """Whether a webhook's body tells of a call under way. A log has many for each report."""
-    return at_path(record, "message.type") in _PROGRESS
+    return (text_at(record, "message.type", "body.message.type")) in _PROGRESS
+
+
+def structured_outputs(record: Record) -> dict[str, Any]:
+    """The results of the user's structured outputs by name. Vapi lists them by id."""
+    outputs = at_path(record, "artifact.structuredOutputs")
+    listed = outputs.values() if isinstance(outputs, Mapping) else ()
+    return {name: each.get("result") for each in listed if (name := text_at(each, "name"))}
 
 
 def read(record: Record, hints: Hints) -> list[Transcript]:
     call = msgspec.convert(record, _Call, strict=False)
     artifact = call.artifact or _Artifact()
     messages = artifact.messages or call.messages or []
-    turns = tuple(_turn(message) for message in messages if not _NOT_SPEECH.match(message.role))
+    dialogue = _dialogue(messages)
+    turns = dialogue.turns
     if not turns and (written := artifact.transcript or call.transcript):
-        turns = native.read(text.parse(written), Hints(us=("ai", "assistant", "bot")))[0].turns
-    # Vapi has no field for a goal. Its own evaluation infers one from the system prompt.
-    prompt = next((message.message for message in messages if message.role == "system"), None)
+        turns = text.turns_of(written, OUR_NAMES)
     ended = call.ended_reason or ""
     inbound = keyword(call.type) != "outboundphonecall" if call.type else hints.inbound
+    number = text_at(record, "customer.number")
+    dialled = text_at(record, "phoneNumber.number") if inbound else number
     transcript = Transcript(
         turns=turns,
         id=call.id,
-        goal=goal_among(record, *_VARIABLES) or hints.goal or prompt,
-        reported_complete=_claim(at_path(record, "analysis.successEvaluation")),
+        started_at=local_start(text_at(record, "startedAt", "createdAt"), hints, dialled),
+        number=number,
+        assistant=text_at(record, "assistant.name", "assistantId", "squadId"),
+        goal=goal_among(record, *_VARIABLES),
+        reported_complete=_claim(record),
         direction="inbound" if inbound else "outbound",
-        tool_calls=_tool_calls(messages) if messages else None,
+        tool_calls=dialogue.tool_calls if messages else None,
         not_reached=ended if _NOT_REACHED.search(ended) or (ended and not turns) else None,
     )
     return [transcript]
 
 
-def _turn(message: _Message) -> Turn:
-    """`duration` is left alone: documented as seconds, it is sent as milliseconds."""
-    start, end = message.seconds_from_start, None
-    if start is not None and message.time is not None and message.end_time is not None:
-        end = round(start + (message.end_time - message.time) / 1000, 3)
-    return Turn(_SPEAKERS.get(message.role, "unknown"), message.message or "", start, end)
+def _dialogue(messages: list[_Message]) -> Dialogue:
+    """`secondsFromStart` restarts when a squad hands over, so `time` is the clock.
 
-
-def _claim(evaluation: object) -> bool | None:
-    score = _SCORE.fullmatch(str(evaluation).strip())
-    if score is None:
-        return as_claim(evaluation)
-    top = 100 if score[2] == "%" or float(score[1]) > 10 else 10
-    return float(score[1]) >= _PASSING_SHARE * top
-
-
-def _tool_calls(messages: list[_Message]) -> tuple[ToolCall, ...]:
-    """A call with no result has not succeeded."""
-    calls: dict[str, ToolCall] = {}
+    `duration` is left alone: documented as seconds, it is sent as milliseconds.
+    """
+    dialogue, zero = Dialogue(), None
     for message in messages:
+        start, end, is_speech = (
+            message.seconds_from_start,
+            None,
+            not _NOT_SPEECH.match(message.role),
+        )
+        if message.time is not None:
+            if zero is None and is_speech:
+                zero = message.time / 1000 - (start or 0)
+            start = start if zero is None else round(message.time / 1000 - zero, 3)
+            if start is not None and message.end_time is not None:
+                end = round(start + (message.end_time - message.time) / 1000, 3)
+        if is_speech:
+            words = message.message or (isinstance(message.content, str) and message.content) or ""
+            dialogue.say(_SPEAKERS.get(message.role, "unknown"), words, start, end)
         for asked in message.tool_calls or ():
-            calls[str(asked.get("id"))] = ToolCall(str(at_path(asked, "function.name")), False)
+            name, arguments = text_at(asked, "function.name"), at_path(asked, "function.arguments")
+            dialogue.call_tool(text_at(asked, "id"), name, arguments, start)
         if message.role == "tool_call_result":
-            key = str(message.tool_call_id)
-            name = message.name or calls.get(key, ToolCall("", False)).name
-            calls[key] = ToolCall(name, not message.error and tool_succeeded(message.result))
-    return tuple(calls.values())
+            result, failed = message.error or message.result, bool(message.error)
+            dialogue.finish_tool(message.tool_call_id, message.name, result, failed=failed)
+    return dialogue
+
+
+def _claim(record: Record) -> bool | None:
+    """A structured output is the claim only if its name says so. Others are offered to the user."""
+    outputs = structured_outputs(record).items()
+    named = [
+        each for name, each in outputs if _CLAIM_NAME.fullmatch(re.sub(r"[\W_]", "", name.lower()))
+    ]
+    given = (*named, at_path(record, "analysis.successEvaluation"))
+    return next(
+        (evaluation_claims(each) for each in given if isinstance(each, str | int | float)), None
+    )
+
+
+def evaluation_claims(evaluation: object) -> bool | None:
+    """Whether a rubric's result is a pass: `true`, `8`, "Score: 9/10" or "Pass. It booked."."""
+    words = keyword(str(evaluation).replace("*", ""))
+    if score := _SCORE.match(words):
+        top = float(score[3] or 0) or (100 if score[2] or float(score[1]) > 10 else 10)
+        return float(score[1]) >= _PASSING_SHARE * top
+    return as_claim(re.split(r"[.,:\n]| - ", words)[0])

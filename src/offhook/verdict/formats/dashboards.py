@@ -1,0 +1,164 @@
+"""A dashboard's table of calls: a row for each call with its transcript, or a row for each turn."""
+
+import json
+import re
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from datetime import datetime
+from typing import Any
+
+from msgspec.structs import replace
+
+from offhook.calls.transcript import Transcript
+from offhook.errors import InputError
+from offhook.verdict.formats import retell, text, vapi
+from offhook.verdict.formats.fields import (
+    Hints,
+    as_claim,
+    as_moment,
+    keyword,
+    local_start,
+    seconds_between,
+)
+from offhook.verdict.formats.tables import Cells, TableRow, columns_of, read_moment
+
+MAX_TURN_ROWS = 1_000_000
+HEADINGS = "a `transcript` column, or `speaker` and `text` columns"
+_COLUMNS = {
+    "transcript": "transcript with tool calls, messages, transcript, call transcript, "
+    "full transcript, artifact transcript, concatenated transcript, conversation, transcription",
+    "speaker": "speaker, role, speaker name, who, media channel, channel",
+    "text": "text, message, content, utterance, words, transcript",
+    "start": "start, start time, start seconds, seconds from start, offset, timestamp, time",
+    "end": "end, end time, end seconds",
+    "call": "call id, conversation id, call sid, session id, call",
+    "id": "id",
+    "goal": "goal, objective, purpose",
+    "claim": "reported complete, call successful, task completed, successful, success",
+    "rubric": "success evaluation, analysis success evaluation",
+    "direction": "direction, call direction, type, call type",
+    "started": "started at, start time, start timestamp, created at, date, call date, time",
+    "number": "number, customer number, customer phone number, customer phone, phone, caller",
+    "from": "from, from number",
+    "to": "to, to number",
+    "assistant": "assistant name, agent name, assistant, agent, assistant id, agent id",
+    "vapi": "ended reason",
+    "retell": "disconnection reason",
+}
+
+
+class CallRow(dict[str, str]):
+    """One call's cells by heading, and its turns' rows if the table has a row for each turn."""
+
+    turns: list[dict[str, str]] | None = None
+
+
+def is_header(cells: Cells) -> bool:
+    columns = columns_of(cells, _COLUMNS)
+    has_words = "transcript" in columns or {"speaker", "text"} <= columns.keys()
+    return has_words and len(cells) > 1 and len(columns.keys() - {"text", "transcript"}) > 0
+
+
+def calls_in(rows: Iterable[TableRow]) -> Iterator[tuple[int, CallRow]]:
+    """Each call, with the line on which it starts."""
+    gathered: dict[str, tuple[int, CallRow]] = {}
+    headings: list[str] = []
+    columns: dict[str, str] = {}
+    for count, (line, cells) in enumerate(rows):
+        if list(cells) != headings:
+            headings, columns = list(cells), columns_of(cells, _COLUMNS)
+        if not {"speaker", "text"} <= columns.keys() or "\n" in cells.get(
+            columns.get("transcript", ""), ""
+        ):
+            yield line, CallRow(cells)
+            continue
+        if count > MAX_TURN_ROWS:
+            raise InputError(f"more than the limit of {MAX_TURN_ROWS:,} rows of turns")
+        call_id = cells[columns["call"]] if "call" in columns else ""
+        _, call = gathered.setdefault(call_id, (line, CallRow(cells)))
+        call.turns = call.turns or []
+        call.turns.append(cells)
+    for line, call in gathered.values():
+        yield from _split_by_id(line, call, columns)
+
+
+def _split_by_id(
+    line: int, call: CallRow, columns: dict[str, str]
+) -> Iterator[tuple[int, CallRow]]:
+    """A column named only `id` numbers the calls if its values repeat, and otherwise the turns."""
+    by_id: dict[str, list[dict[str, str]]] = {}
+    for turn in call.turns or ():
+        by_id.setdefault(turn.get(columns.get("id", ""), ""), []).append(turn)
+    if "call" in columns or len(by_id) == len(call.turns or ()):
+        call.pop(columns.get("id", ""), None)
+        yield line, call
+        return
+    for turns in by_id.values():
+        each = CallRow(turns[0])
+        each.turns = turns
+        yield line, each
+
+
+def read(
+    row: CallRow, hints: Hints, read_words: Callable[[object, Hints], list[Transcript]]
+) -> Transcript:
+    """The words are read by `read_words`, as a cell may hold plain text or a list in JSON."""
+    columns = columns_of(row, _COLUMNS)
+    cell = {name: row[heading] for name, heading in columns.items() if row[heading]}
+    ours = vapi.OUR_NAMES if "vapi" in columns else retell.OUR_NAMES if "retell" in columns else ()
+    words = _cell_words(cell.get("transcript")) if row.turns is None else _turns(row.turns, columns)
+    call = read_words(words, replace(hints, us=hints.us or ours))[0]
+    way = keyword(cell.get("direction"))
+    inbound = way.startswith(("in", "web")) or (not way.startswith("out") and hints.inbound)
+    claim = vapi.evaluation_claims(cell["rubric"]) if "rubric" in cell else None
+    ended = cell.get("vapi") or cell.get("retell")
+    return replace(
+        call,
+        id=cell.get("call") or cell.get("id") or call.id,
+        started_at=local_start(_began(cell.get("started"), hints), hints) or call.started_at,
+        number=cell.get("number") or cell.get("from" if inbound else "to") or call.number,
+        assistant=cell.get("assistant"),
+        goal=cell.get("goal") or call.goal,
+        reported_complete=as_claim(cell["claim"]) if "claim" in cell else claim,
+        direction="inbound" if inbound else "outbound",
+        not_reached=ended if ended and (not call.turns or "voicemail" in ended) else None,
+    )
+
+
+def _began(cell: str | None, hints: Hints) -> datetime | None:
+    """A call is judged without its date, sooner than with a wrong one."""
+    with suppress(InputError):
+        return read_moment(cell, hints.dates) if cell else None
+    return None
+
+
+def _cell_words(cell: str | None) -> object:
+    if cell is None or cell == "[]":
+        return {"turns": []}
+    if not re.match(r'(\[\s*)?\{\s*"', cell):
+        return cell
+    try:
+        return json.loads(cell)
+    except (ValueError, RecursionError):
+        raise InputError("the transcript is not valid JSON: was the cell cut short?") from None
+
+
+def _turns(rows: list[dict[str, str]], columns: dict[str, str]) -> dict[str, Any]:
+    def written(row: dict[str, str], column: str) -> str:
+        return row.get(columns.get(column, ""), "")
+
+    began = as_moment(written(rows[0], "start"))
+
+    def seconds(cell: str) -> float | None:
+        if began:
+            return seconds_between(began, as_moment(cell))
+        is_offset = re.fullmatch(r"(\d{1,2}:){0,2}\d{1,5}([.,]\d{1,9})?", cell)
+        return text.seconds_in(cell) if is_offset else None
+
+    turns = [
+        {"speaker": written(row, "speaker"), "text": written(row, "text")}
+        | {edge: seconds(written(row, edge)) for edge in ("start", "end")}
+        for row in rows
+        if keyword(written(row, "speaker")) not in ("system", "tool")
+    ]
+    return {"turns": turns}

@@ -1,0 +1,1 @@
+"""A business's own bookings, from a spreadsheet or a calendar, and calls checked against them."""
