@@ -9,9 +9,12 @@ from typing import Any, TypeVar
 from offhook.business import retention
 from offhook.business.atep.call_matching import CallMatching
 from offhook.business.atep.sessions import Sessions
+from offhook.business.customers.notices import CustomerNotices, TextSender
 from offhook.business.desk import Desk
 from offhook.business.desk.schedule import Schedule
+from offhook.business.desk.scheduled import ScheduledDesk
 from offhook.business.do_not_call import DoNotCall
+from offhook.business.edits import OwnerEdits
 from offhook.business.inbox import Inbox
 from offhook.business.quotas import Quotas
 from offhook.business.settings import BusinessSettings
@@ -55,10 +58,11 @@ class Business:
         discovery: Discovery,
         card_path: str,
         brain: Brain | None = None,
+        texts: TextSender | None = None,
     ) -> None:
         self.runtime, self.key, self.settings = runtime, key, settings
         self.desk, self.discovery, self.finder = desk, discovery, discovery.finder
-        self.brain = brain
+        self.brain, self.texts = brain, texts
         self.extensions = desk.extensions()
         self.endpoint_path = f"/atep/{key}/sessions"
         self.identity = Identity(
@@ -87,6 +91,16 @@ class Business:
         self.inbox = Inbox(runtime, key, self.archive.news)
         self.do_not_call = DoNotCall(runtime.store, key, settings.do_not_call_days)
         self.recorder = Recorder(runtime.data, key, records=settings.records)
+        self.customers = CustomerNotices(self)
+        self.edits = OwnerEdits(self)
+
+    def adopt(self, settings: BusinessSettings) -> None:
+        """Take up the owner's edits to the hours, services, providers and answers."""
+        self.identity.revise(**settings.card_members())
+        self.settings, self.card = settings, self.identity.signed_card.card
+        self.schedule = Schedule(settings.desk)
+        if isinstance(self.desk, ScheduledDesk):
+            self.desk.schedule = self.schedule
 
     def records(self, hello: Hello) -> bool:
         return self.settings.records and not hello.no_record
@@ -125,6 +139,7 @@ class Business:
             await self.sightings.sweep(tx)
             await self.claims.sweep(tx, self.retention)
             await self.inbox.sweep(tx, self.retention)
+            await self.customers.sweep(tx, before.timestamp())
             await self.do_not_call.sweep(tx)
             await self.archive.forget(tx, self.retention)
             await retention.sweep(tx, self.key)

@@ -1,29 +1,74 @@
-"""What callers left for staff: messages, and quotes that they accepted.
+"""What waits for staff: messages, accepted quotes, and people to ring back.
 
-Each is stored with its receipt. A job then tells the desk, until the desk has heard.
+A message or a quote is stored with its receipt. A job then tells the desk, until it has heard.
 """
 
 from datetime import datetime, timedelta
-from typing import Any, TypeVar
+from typing import Any, Literal
 
 import msgspec
 from msgspec import Struct, structs
 
 from offhook.business.desk import AcceptedQuote, Desk
-from offhook.conversation.events import Kind, PartyEvent
+from offhook.conversation.events import PartyEvent
 from offhook.protocols.atep.intents import MessageRequest
 from offhook.runtime import clock
 from offhook.runtime.context import Runtime
+from offhook.runtime.searching import SearchQuery
 from offhook.runtime.store import Transaction
-
-T = TypeVar("T")
 
 
 class Taken(Struct, frozen=True):
+    """A message."""
+
     reference: str
     at: datetime
     name: str
     message: MessageRequest
+
+    @property
+    def contact(self) -> str:
+        return self.message.callback.number
+
+
+class Unanswered(Struct, frozen=True):
+    """A caller who asked for a person, and got none."""
+
+    at: datetime
+    name: str | None
+    contact: str | None
+
+
+class CustomerNotice(Struct, frozen=True, kw_only=True):
+    """What a customer has to be told about their booking."""
+
+    reference: str
+    at: datetime
+    name: str
+    contact: str
+    outcome: Literal["booked", "rescheduled", "cancelled", "declined"]
+    start: datetime
+    service: str
+    provider: str | None = None
+    problem: str | None = None
+    """Why no text told them, where texts are set up."""
+
+
+Content = Taken | AcceptedQuote | Unanswered | CustomerNotice
+_SHAPES: dict[str, type[Content]] = {
+    "message": Taken,
+    "quote": AcceptedQuote,
+    "unanswered": Unanswered,
+    "notice": CustomerNotice,
+}
+
+
+class InboxItem(Struct, frozen=True):
+    key: str
+    kind: str
+    stored_at: float
+    done_at: float | None
+    content: Content
 
 
 class Inbox:
@@ -35,28 +80,83 @@ class Inbox:
     async def add(
         self, tx: Transaction, reference: str, name: str, message: MessageRequest
     ) -> None:
-        await self._add(tx, "message", reference, Taken(reference, clock.now(), name, message))
+        await self._pass_on(tx, "message", Taken(reference, clock.now(), name, message))
 
     async def add_quote(self, tx: Transaction, accepted: AcceptedQuote) -> None:
-        await self._add(tx, "quote", accepted.reference, accepted)
+        await self._pass_on(tx, "quote", accepted)
+
+    async def add_unanswered(self, call: str, name: str | None, contact: str | None) -> None:
+        """A call or session is listed once, however often it asked."""
+        asked = Unanswered(clock.now(), name, contact)
+        await self._store.run(lambda tx: self._put(tx, f"person {call}", "unanswered", asked))
+
+    async def add_notice(self, tx: Transaction, notice: CustomerNotice) -> None:
+        """Ask staff to ring a customer, in place of any earlier notice about that booking."""
+        await self._put(tx, f"notice {notice.reference}", "notice", notice)
+
+    async def drop_notice(self, tx: Transaction, reference: str) -> None:
+        await tx.execute(
+            "DELETE FROM business_inbox WHERE business = ? AND reference = ?",
+            *(self._business, f"notice {reference}"),
+        )
+
+    async def waiting_notice(self, tx: Transaction, reference: str) -> CustomerNotice | None:
+        row = await tx.one(
+            "SELECT entry FROM business_inbox"
+            " WHERE business = ? AND reference = ? AND done_at IS NULL",
+            *(self._business, f"notice {reference}"),
+        )
+        return msgspec.json.decode(row[0], type=CustomerNotice) if row else None
+
+    async def notice_about(self, reference: str) -> InboxItem | None:
+        return await self.get(f"notice {reference}")
+
+    async def get(self, key: str) -> InboxItem | None:
+        return next(iter(await self._select("AND reference = ?", key)), None)
+
+    async def items(self, *, done: bool, limit: int, skip: int = 0) -> list[InboxItem]:
+        """The latest to arrive, or the latest to be marked done, first."""
+        which = "NOT NULL ORDER BY done_at DESC" if done else "NULL ORDER BY taken_at DESC"
+        return await self._select(
+            f"AND done_at IS {which}, reference LIMIT ? OFFSET ?", limit, skip
+        )
+
+    async def count_new(self) -> int:
+        [(count,)] = await self._store.all(
+            "SELECT COUNT(*) FROM business_inbox WHERE business = ? AND done_at IS NULL",
+            self._business,
+        )
+        return int(count)
+
+    async def find(self, query: SearchQuery, limit: int) -> list[InboxItem]:
+        """Newest first, done or not."""
+        everything = await self._select("ORDER BY taken_at DESC")
+        return [item for item in everything if query.matches(*_words(item))][:limit]
+
+    async def mark(self, key: str, stored_at: float, *, done: bool) -> bool:
+        """False if the item is no longer the one that was stored at that time."""
+        return bool(
+            await self._store.execute(
+                "UPDATE business_inbox SET done_at = ?"
+                " WHERE business = ? AND reference = ? AND taken_at = ?",
+                *(clock.timestamp() if done else None, self._business, key, stored_at),
+            )
+        )
 
     async def messages(self, limit: int = 100) -> list[Taken]:
         """Newest first."""
-        return await self._newest("message", Taken, limit)
+        return await self._newest("message", limit)
 
     async def accepted_quotes(self, limit: int = 100) -> list[AcceptedQuote]:
         """Newest first."""
-        return await self._newest("quote", AcceptedQuote, limit)
+        return await self._newest("quote", limit)
 
     async def tell(self, desk: Desk, job: dict[str, Any]) -> None:
-        for kind, entry in await self._store.all(
-            "SELECT kind, entry FROM business_inbox WHERE business = ? AND reference = ?",
-            *(self._business, job["reference"]),
-        ):
-            if kind == "quote":
-                await desk.accept_quote(msgspec.json.decode(entry, type=AcceptedQuote))
-            else:
-                taken = msgspec.json.decode(entry, type=Taken)
+        item = await self.get(job["reference"])
+        match item and item.content:
+            case AcceptedQuote() as accepted:
+                await desk.accept_quote(accepted)
+            case Taken() as taken:
                 await desk.take_message(taken.reference, taken.name, taken.message)
 
     async def sweep(self, tx: Transaction, retention: timedelta) -> None:
@@ -65,18 +165,42 @@ class Inbox:
             *(self._business, (clock.now() - retention).timestamp()),
         )
 
-    async def _add(self, tx: Transaction, kind: Kind, reference: str, entry: Struct) -> None:
-        await tx.execute(
-            "INSERT INTO business_inbox VALUES (?, ?, ?, ?, ?)",
-            *(self._business, reference, clock.timestamp(), kind, msgspec.json.encode(entry)),
-        )
-        await self._jobs.enqueue(tx, self.job, {"reference": reference}, key=reference)
+    async def _pass_on(
+        self, tx: Transaction, kind: Literal["message", "quote"], entry: Taken | AcceptedQuote
+    ) -> None:
+        await self._put(tx, entry.reference, kind, entry)
+        await self._jobs.enqueue(tx, self.job, {"reference": entry.reference}, key=entry.reference)
         await self._news.tell(tx, kind, **structs.asdict(entry))
 
-    async def _newest(self, kind: str, shape: type[T], limit: int) -> list[T]:
-        rows = await self._store.all(
-            "SELECT entry FROM business_inbox WHERE business = ? AND kind = ?"
-            " ORDER BY taken_at DESC LIMIT ?",
-            *(self._business, kind, limit),
+    async def _put(self, tx: Transaction, key: str, kind: str, content: Content) -> None:
+        await tx.execute(
+            "INSERT INTO business_inbox VALUES (?, ?, ?, ?, ?, NULL)"
+            " ON CONFLICT (business, reference) DO UPDATE"
+            " SET taken_at = excluded.taken_at, entry = excluded.entry, done_at = NULL",
+            *(self._business, key, clock.timestamp(), kind, msgspec.json.encode(content)),
         )
-        return [msgspec.json.decode(entry, type=shape) for (entry,) in rows]
+
+    async def _newest(self, kind: str, limit: int) -> list[Any]:
+        items = await self._select("AND kind = ? ORDER BY taken_at DESC LIMIT ?", kind, limit)
+        return [item.content for item in items]
+
+    async def _select(self, more: str, *args: object) -> list[InboxItem]:
+        rows = await self._store.all(
+            "SELECT reference, kind, taken_at, done_at, entry FROM business_inbox"
+            f" WHERE business = ? {more}",
+            *(self._business, *args),
+        )
+        return [
+            InboxItem(key, kind, stored_at, done_at, msgspec.json.decode(entry, type=_SHAPES[kind]))
+            for key, kind, stored_at, done_at, entry in rows
+        ]
+
+
+def _words(item: InboxItem) -> list[str | None]:
+    content = item.content
+    words = [content.name, content.contact]
+    if isinstance(content, Taken):
+        words.append(content.message.text)
+    elif isinstance(content, AcceptedQuote):
+        words.append(content.description.text)
+    return words if isinstance(content, Unanswered) else [*words, content.reference]

@@ -1,6 +1,7 @@
 """Whose each reference is, and how much strangers and each delegation have used."""
 
 import secrets
+from collections.abc import Collection
 from datetime import datetime, timedelta
 from enum import IntEnum
 from typing import Literal
@@ -117,6 +118,17 @@ class Quotas:
 
     async def owns(self, principal: DelegatingPrincipal, reference: str) -> bool:
         return await self._find(principal, reference) is not None
+
+    async def platforms(self, references: Collection[str]) -> dict[str, str]:
+        """The card URL, or `BY_VOICE`, through which each was made. Staff's own have none."""
+        if not references:
+            return {}
+        rows = await self._store.all(
+            "SELECT reference, platform FROM business_claims"
+            f" WHERE business = ? AND reference IN ({', '.join('?' * len(references))})",
+            *(self._business, *references),
+        )
+        return dict(rows)
 
     async def quoted(self, principal: DelegatingPrincipal, reference: str) -> Quoted | None:
         """The quote that this principal was given, until it is accepted."""

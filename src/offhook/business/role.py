@@ -7,6 +7,7 @@ from starlette.routing import Route
 from offhook.business import tables
 from offhook.business.atep import answerer
 from offhook.business.atep.endpoint import AtepEndpoint
+from offhook.business.atep.standing import standing_route
 from offhook.business.atep.step import resume_job
 from offhook.business.bookings.by_voice import VoiceAgreements
 from offhook.business.business import Business
@@ -20,7 +21,12 @@ async def open_business(business: Business) -> list[Route]:
     await runtime.store.migrate("business", tables.MIGRATIONS)
     await Archive.open(runtime.store, business.key)
     await VoiceAgreements(business).open()
-    return [*AtepEndpoint(business).routes, business.identity.route(runtime.public_url)]
+    await business.edits.load()
+    return [
+        *AtepEndpoint(business).routes,
+        standing_route(business),
+        business.identity.route(runtime.public_url),
+    ]
 
 
 def take_jobs(business: Business) -> None:
@@ -28,5 +34,7 @@ def take_jobs(business: Business) -> None:
     jobs = business.runtime.jobs
     jobs.handle(resume_job(business), partial(answerer.resume, business))
     jobs.handle(business.inbox.job, business.tell_desk)
+    jobs.handle(business.customers.job, business.customers.work)
     jobs.every(f"sweep {business.key}", SWEEP_SECONDS, business.sweep)
     VoiceAgreements(business).take_jobs()
+    business.runtime.spawn(business.edits.keep_up())

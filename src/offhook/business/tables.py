@@ -77,5 +77,25 @@ MIGRATIONS = [
         until DOUBLE PRECISION NOT NULL,
         PRIMARY KEY (business, domain)
     )
+    """,
     """
+    ALTER TABLE business_inbox ADD COLUMN done_at DOUBLE PRECISION;
+    CREATE INDEX business_inbox_by_standing ON business_inbox (business, done_at, taken_at);
+    CREATE TABLE business_texts (
+        business TEXT NOT NULL,
+        reference TEXT NOT NULL,
+        id TEXT NOT NULL,
+        queued_at DOUBLE PRECISION NOT NULL,
+        standing TEXT NOT NULL,
+        ticket TEXT,
+        notice BYTEA NOT NULL,
+        PRIMARY KEY (business, reference)
+    );
+    CREATE TABLE business_edits (
+        business TEXT NOT NULL,
+        part TEXT NOT NULL,
+        record BYTEA NOT NULL,
+        PRIMARY KEY (business, part)
+    )
+    """,
 ]

@@ -39,6 +39,14 @@ class Identity:
             raise SettingsError(f"These settings do not make a valid card: {problem}") from None
         self.party = self._signed.card.party
 
+    def revised(self, **members: Any) -> "Identity":
+        """The same party, with these members of its card replaced."""
+        return Identity(self.keyring, self.url, **self._members | members)
+
+    def revise(self, **members: Any) -> None:
+        revised = self.revised(**members)
+        self._members, self._signed = revised._members, revised._signed
+
     @property
     def signed_card(self) -> SignedCard:
         """Signed again each day and after a rotation, so it never comes near its expiry."""

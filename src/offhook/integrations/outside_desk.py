@@ -5,6 +5,7 @@ details, which take no time of their own. A commit claims its time in the store 
 the other system and gives it up only *after* writing there, so two commits cannot miss each other.
 """
 
+import asyncio
 import logging
 from abc import abstractmethod
 
@@ -13,10 +14,11 @@ from msgspec import structs
 from offhook.business.desk import Booking
 from offhook.business.desk.hours import DAY_SECONDS, local
 from offhook.business.desk.ledger import Page
-from offhook.business.desk.schedule import Busy
+from offhook.business.desk.schedule import Busy, Occupied
 from offhook.business.desk.scheduled import ScheduledDesk, same_slot
 from offhook.errors import PeerError, Unreachable
 from offhook.runtime import clock
+from offhook.runtime.searching import SearchQuery
 
 log = logging.getLogger(__name__)
 
@@ -27,6 +29,10 @@ IN_DOUBT_SECONDS = 15 * 60
 
 class OutsideDesk(ScheduledDesk):
     """A subclass's methods raise `Unreachable` or `PeerError` whenever they cannot be sure."""
+
+    @abstractmethod
+    async def _list(self, start: int, end: int) -> list[Occupied]:
+        """What takes time there. One of our own bookings has its `_uid` as its `id`."""
 
     @abstractmethod
     async def _find(self, reference: str) -> Busy | None:
@@ -40,6 +46,10 @@ class OutsideDesk(ScheduledDesk):
     async def _erase(self, reference: str) -> None:
         """Cancel a booking there, harmlessly if repeated."""
 
+    def _uid(self, reference: str) -> str:
+        """What a booking of ours is called there."""
+        return reference
+
     async def warn_if_unreadable(self) -> None:
         """At start, so that a wrong password is not first met by a caller."""
         now = int(clock.timestamp())
@@ -48,6 +58,36 @@ class OutsideDesk(ScheduledDesk):
         except (PeerError, Unreachable) as problem:
             name = self._ledger.business
             log.warning("The desk of `%s` cannot be read, so nobody can book. %s", name, problem)
+
+    async def occupied(self, start: int, end: int) -> list[Occupied]:
+        found = [each for each in await super().occupied(start, end) if each.kind != "booked"]
+        references = await self._ledger.read(lambda page: page.references())
+        ours = {self._uid(reference): reference for reference in references}
+        for each in await self._list(start, end):
+            if each.id in ours and (known := await self._known(ours[each.id])):
+                booking = self._as_found(known, (each.provider, each.start, each.end))
+                each = Occupied(
+                    "booked",
+                    each.provider,
+                    each.start,
+                    each.end,
+                    known.reference,
+                    known.name,
+                    booking,
+                )
+            if each.start < end and start < each.end:
+                found.append(each)
+        return sorted(found, key=lambda each: each.start)
+
+    async def find(self, query: SearchQuery, limit: int) -> list[Booking]:
+        """Each is looked up there, where it may have been moved or deleted."""
+        made = await super().find(query, limit)
+        standing = await asyncio.gather(*(self.lookup(each.reference) for each in made))
+        return [each for each in standing if each]
+
+    async def _busy_elsewhere(self, start: int, end: int, ignoring: str | None) -> list[Busy]:
+        listed, uid = await self._list(start, end), ignoring and self._uid(ignoring)
+        return [(each.provider, each.start, each.end) for each in listed if each.id != uid]
 
     async def commit(self, booking: Booking) -> bool:
         entries = await self._entries(booking.reference)
@@ -70,8 +110,9 @@ class OutsideDesk(ScheduledDesk):
     async def lookup(self, reference: str) -> Booking | None:
         known = await self._known(reference)
         found = known and await self._find(reference)
-        if not known or not found:
-            return None
+        return self._as_found(known, found) if known and found else None
+
+    def _as_found(self, known: Booking, found: Busy) -> Booking:
         provider, start, end = found
         return structs.replace(
             known,

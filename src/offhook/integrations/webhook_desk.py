@@ -8,7 +8,7 @@ from msgspec import Struct
 from offhook.business.desk import Booking
 from offhook.business.desk.hours import local
 from offhook.business.desk.ledger import Ledger, open_ledger
-from offhook.business.desk.schedule import Busy, Schedule, ScheduleSettings
+from offhook.business.desk.schedule import Busy, Occupied, Schedule, ScheduleSettings
 from offhook.errors import PeerError
 from offhook.integrations.desk_settings import WebhookDeskSettings
 from offhook.integrations.outside_desk import MAX_REPLY_BYTES, OutsideDesk
@@ -23,6 +23,7 @@ T = TypeVar("T")
 class _Taken(Window, frozen=True):
     provider: str | None = None
     reference: str | None = None
+    title: str | None = None  # for staff to see
 
     def busy(self) -> Busy:
         return self.provider, int(self.start.timestamp()), int(self.end.timestamp())
@@ -48,10 +49,13 @@ class WebhookDesk(OutsideDesk):
         self._settings = settings
         self._key = signing_key(settings.secret)
 
-    async def _busy_elsewhere(self, start: int, end: int, ignoring: str | None) -> list[Busy]:
+    async def _list(self, start: int, end: int) -> list[Occupied]:
         window = Window(local(start, self.schedule.zone), local(end, self.schedule.zone))
         reply = await self._post("busy", window, _BusyReply)
-        return [taken.busy() for taken in reply.busy if not ignoring or taken.reference != ignoring]
+        return [
+            Occupied("elsewhere", *each.busy(), each.reference or "", each.title)
+            for each in reply.busy
+        ]
 
     async def _find(self, reference: str) -> Busy | None:
         return await self._standing("lookup", reference)

@@ -17,6 +17,7 @@ from offhook.conversation.brains.settings import BrainSettings
 from offhook.errors import InputError
 from offhook.integrations.desk_settings import CalDavSettings, WebhookDeskSettings
 from offhook.integrations.hosted import settings as vendors
+from offhook.integrations.text_settings import TextSettings
 from offhook.integrations.tokens import check_token
 from offhook.integrations.twilio.settings import TwilioSettings
 from offhook.integrations.webhook_settings import ApprovalSettings, WebhookSettings
@@ -85,6 +86,7 @@ class HostSettings(Table):
 class BusinessTable(BusinessSettings):
     caldav: CalDavSettings | None = None
     webhook_desk: WebhookDeskSettings | None = None
+    texts: TextSettings | None = None  # to customers, about their bookings
     staff_emails: tuple[Email, ...] = ()  # told of each booking, change and message
     feed_token: Secret | None = None  # ends the URL of an iCalendar feed of the bookings
 
@@ -150,6 +152,9 @@ class Config(Table):
         for key in self.businesses:
             if not re.fullmatch("[a-z0-9][a-z0-9-]{0,62}", key) or key in _OWN_KEYS:
                 raise ValueError(f"businesses.{key}: choose a key like `cedar-grove`")
+        for business in self.all_businesses.values():
+            if business.texts and not (business.texts.url or self.twilio):
+                raise ValueError("`texts` needs a `url` and a `secret`, or a [twilio] table")
         numbers = [n for business in self.all_businesses.values() for n in business.numbers]
         if twice := [number for number, count in Counter(numbers).items() if count > 1]:
             raise ValueError(f"{twice[0]} is listed twice, and a number has one card")

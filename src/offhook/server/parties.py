@@ -9,6 +9,7 @@ from starlette.routing import BaseRoute
 from offhook.business.business import Business
 from offhook.business.calendar import open_calendar
 from offhook.business.call import answer
+from offhook.business.customers.notices import TextSender
 from offhook.business.desk import Desk
 from offhook.business.role import open_business, take_jobs
 from offhook.caller.caller import Caller
@@ -76,6 +77,7 @@ async def open_parties(
             discovery=discovery,
             card_path=config.card_path(key),
             brain=brain,
+            texts=_text_sender(runtime, config, key),
         )
         parties.businesses[key] = business
         parties.routes += _keep_staff_told(business, settings, webhook)  # before any job runs
@@ -132,6 +134,17 @@ def _keep_staff_told(
     from offhook.server.feed import feed_route
 
     return [feed_route(business, settings.feed_token)]
+
+
+def _text_sender(runtime: Runtime, config: Config, key: str) -> TextSender | None:
+    settings = config.all_businesses[key]
+    if settings.texts is None:
+        return None
+    from offhook.integrations.texts import TwilioTexts, WebhookTexts
+
+    if settings.texts.url is None and config.twilio:
+        return TwilioTexts(config.twilio, settings.numbers[0], settings.texts)
+    return WebhookTexts(runtime.fetcher, key, settings.numbers[0], settings.texts)
 
 
 async def open_desk(runtime: Runtime, key: str, settings: BusinessTable) -> Desk:

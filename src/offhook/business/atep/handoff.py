@@ -24,7 +24,7 @@ async def hand_off(step: Step, request: HandoffRequest) -> None:
     business, session = step.business, step.session
     wants_staff = request.kind == "need_human"
     if wants_staff and not staff_can_answer(business):
-        return _not_available(step, request, "Nobody can come to the phone now.")
+        return await _not_available(step, request, "Nobody can come to the phone now.")
     if session.released:
         raise AtepError(
             "needs_human", "A handoff needs a call. Dial again, and resume this session."
@@ -36,7 +36,7 @@ async def hand_off(step: Step, request: HandoffRequest) -> None:
     loop = asyncio.get_running_loop()
     began = loop.time()
     if not await step.ask_leg(LegRequest("transfer" if wants_staff else "join", seconds=seconds)):
-        return _not_available(step, request, "Nobody picked up in time.")
+        return await _not_available(step, request, "Nobody picked up in time.")
 
     details = {
         "kind": request.kind,
@@ -62,8 +62,10 @@ def staff_can_answer(business: Business) -> bool:
     return on_duty and business.settings.staff is not None
 
 
-def _not_available(step: Step, request: HandoffRequest, reason: str) -> None:
-    business = step.business
+async def _not_available(step: Step, request: HandoffRequest, reason: str) -> None:
+    business, principal = step.business, step.session.granted.delegation.principal
+    if request.kind == "need_human":
+        await business.inbox.add_unanswered(step.session.id, principal.name, principal.contact)
     callback = Callback(business.settings.numbers[0], business.schedule.next_open(clock.now()))
     response = HandoffResponse("not_available", request.kind, callback=callback, reason=reason)
     step.reply(Result("handoff", response.to_wire()))

@@ -1,7 +1,7 @@
 """What was agreed by voice. As over ATEP: record the intent, commit at the desk, then say so."""
 
 from datetime import datetime
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 import msgspec
 from msgspec import Struct
@@ -10,6 +10,7 @@ from offhook.business.atep.sessions import Grant, Proposal
 from offhook.business.atep.step import RESUME_AFTER, Effect
 from offhook.business.bookings import changes
 from offhook.business.business import Business
+from offhook.business.customers.notices import NoticeOutcome
 from offhook.business.voice import receipts
 from offhook.errors import Unreachable
 from offhook.protocols.atep.delegation import DelegatingPrincipal
@@ -183,6 +184,10 @@ class VoiceAgreements:
     async def _close(self, tx: Transaction, agreement: VoiceAgreement, *, done: bool) -> None:
         business, proposal, grant = self._business, agreement.proposal, agreement.grant
         await changes.account(tx, business, proposal, done)
+        hung_up = business.settings.human_review == "yes"  # before staff had decided
+        if proposal.booking and (done or hung_up):
+            outcome = cast(NoticeOutcome, proposal.outcome if done else "declined")
+            await business.customers.tell(tx, outcome, proposal.booking, or_ring=hung_up)
         if done:
             principal = PrincipalRef(agreement.id, agreement.name)
             if grant:

@@ -4,11 +4,11 @@ from collections.abc import Awaitable, Callable
 from typing import Literal, TypeVar
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from offhook.business.desk import Booking
 from offhook.business.desk.hours import DAY_SECONDS
-from offhook.business.desk.schedule import Busy
+from offhook.business.desk.schedule import Busy, Occupied
 from offhook.business.desk.services import MAX_SERVICE_MINUTES
 from offhook.runtime import clock
 from offhook.runtime.store import Store, Transaction
@@ -52,12 +52,12 @@ class Page:
     """One business's rows, as one transaction sees them."""
 
     def __init__(self, tx: Transaction, business: str) -> None:
-        self._tx = tx
+        self.tx = tx
         self._business = business
 
     async def busy(self, start: int, end: int, *, ignoring: str = "") -> list[Busy]:
         """What is taken between two seconds, except by the reference that is asking."""
-        return await self._tx.all(
+        return await self.tx.all(
             f"SELECT provider, starts, ends FROM calendar_entries WHERE {_OVERLAPS} "
             "AND busy_until > ? AND reference <> ? "
             f"UNION ALL SELECT provider, starts, ends {_BLOCKS}",
@@ -67,7 +67,7 @@ class Page:
         )
 
     async def entries(self, reference: str) -> dict[State, Entry]:
-        rows = await self._tx.all(
+        rows = await self.tx.all(
             "SELECT state, booking, busy_until FROM calendar_entries "
             "WHERE business = ? AND reference = ?",
             self._business,
@@ -77,7 +77,7 @@ class Page:
 
     async def put(self, state: State, booking: Booking, busy_until: float) -> None:
         start = int(booking.start.timestamp())
-        await self._tx.execute(
+        await self.tx.execute(
             "INSERT INTO calendar_entries VALUES (?, ?, ?, ?, ?, ?, ?, ?) "
             "ON CONFLICT (business, reference, state) DO UPDATE SET provider = excluded.provider, "
             "starts = excluded.starts, ends = excluded.ends, busy_until = excluded.busy_until, "
@@ -88,49 +88,94 @@ class Page:
         )
 
     async def drop(self, reference: str, *states: State) -> None:
-        await self._tx.execute(
+        await self.tx.execute(
             "DELETE FROM calendar_entries WHERE business = ? AND reference = ? "
             f"AND state IN ({', '.join('?' * len(states))})",
             *(self._business, reference, *states),
         )
 
     async def drop_lapsed_holds(self) -> None:
-        await self._tx.execute(
+        await self.tx.execute(
             "DELETE FROM calendar_entries WHERE business = ? AND state = 'held' AND busy_until < ?",
             self._business,
             clock.timestamp() - LAPSED_HOLD_SECONDS,
         )
 
     async def bookings(self, start: int, end: int) -> list[Booking]:
-        rows = await self._tx.all(
+        rows = await self.tx.all(
             f"SELECT booking FROM calendar_entries WHERE {_OVERLAPS} AND state = 'booked' "
             "ORDER BY starts, provider",
             *self._overlapping(start, end),
         )
         return [_read_booking(booking) for (booking,) in rows]
 
+    async def occupied(self, start: int, end: int) -> list[Occupied]:
+        """The bookings, live holds and blocks that take any of that time, earliest first."""
+        rows = await self.tx.all(
+            f"SELECT state, starts, ends, booking FROM calendar_entries WHERE {_OVERLAPS} "
+            "AND (state = 'booked' OR busy_until > ?)",
+            *self._overlapping(start, end),
+            clock.timestamp(),
+        )
+        found = [
+            Occupied("blocked", provider, first, last, block_id, note)
+            for block_id, first, last, provider, note in await self.blocks(start, end)
+        ]
+        for state, first, last, stored in rows:
+            kind: Literal["booked", "held"] = "booked" if state == "booked" else "held"
+            each = _read_booking(stored)
+            found.append(
+                Occupied(kind, each.provider, first, last, each.reference, each.name, each)
+            )
+        return sorted(found, key=lambda each: (each.start, each.id))
+
+    async def all_bookings(self) -> list[Booking]:
+        rows = await self.tx.all(
+            "SELECT booking FROM calendar_entries WHERE business = ? AND state = 'booked'",
+            self._business,
+        )
+        return [_read_booking(booking) for (booking,) in rows]
+
+    async def references(self) -> list[str]:
+        rows = await self.tx.all(
+            "SELECT reference FROM calendar_entries WHERE business = ? AND state = 'booked'",
+            self._business,
+        )
+        return [reference for (reference,) in rows]
+
+    async def rename(self, old: str, new: str) -> None:
+        """Give a provider's or table's bookings, holds and blocks its new name."""
+        theirs = "WHERE business = ? AND provider = ?"
+        for state, stored, busy_until in await self.tx.all(
+            f"SELECT state, booking, busy_until FROM calendar_entries {theirs}", self._business, old
+        ):
+            await self.put(state, structs.replace(_read_booking(stored), provider=new), busy_until)
+        await self.tx.execute(
+            f"UPDATE calendar_blocks SET provider = ? {theirs}", new, self._business, old
+        )
+
     async def blocks(self, start: int, end: int) -> list[tuple[str, int, int, str, str]]:
-        return await self._tx.all(
+        return await self.tx.all(
             f"SELECT id, starts, ends, provider, note {_BLOCKS} ORDER BY starts, id",
             *(self._business, start, end),
         )
 
     async def block(self, block_id: str, busy: Busy, note: str | None) -> None:
-        await self._tx.execute(
-            "INSERT INTO calendar_blocks VALUES (?, ?, ?, ?, ?, ?)",
+        await self.tx.execute(
+            "INSERT INTO calendar_blocks VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
             *(self._business, block_id, *busy, note),
         )
 
     async def unblock(self, block_id: str) -> None:
-        await self._tx.execute(
+        await self.tx.execute(
             "DELETE FROM calendar_blocks WHERE business = ? AND id = ?", self._business, block_id
         )
 
     async def forget(self, before: int) -> int:
-        await self._tx.execute(
+        await self.tx.execute(
             "DELETE FROM calendar_blocks WHERE business = ? AND ends <= ?", self._business, before
         )
-        return await self._tx.execute(
+        return await self.tx.execute(
             "DELETE FROM calendar_entries WHERE business = ? AND starts < ? AND ends <= ?",
             *(self._business, before, before),
         )
@@ -154,10 +199,13 @@ class Ledger:
 
     async def write(self, work: Callable[[Page], Awaitable[T]]) -> T:
         async def locked(tx: Transaction) -> T:
-            await tx.lock(f"calendar {self.business}")
-            return await work(Page(tx, self.business))
+            return await work(await self.locked(tx))
 
         return await self._store.run(locked)
+
+    async def locked(self, tx: Transaction) -> Page:
+        await tx.lock(f"calendar {self.business}")
+        return Page(tx, self.business)
 
 
 async def open_ledger(store: Store, business: str) -> Ledger:

@@ -6,12 +6,13 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import date, datetime
 from itertools import pairwise
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 from zoneinfo import ZoneInfo
 
 from msgspec import Meta, Struct, structs
 
 from offhook.business.desk import Booking, Opening, hours
+from offhook.business.desk.days import BusinessDays
 from offhook.business.desk.hours import DAY_MINUTES, DAY_SECONDS, Span, TypedHours, Week
 from offhook.business.desk.services import (
     ProviderSettings,
@@ -31,6 +32,19 @@ MAX_STRETCH_DAYS = 16
 
 # Who is taken, and from which second until which. No name means everyone.
 Busy = tuple[str | None, int, int]
+
+
+class Occupied(Struct, frozen=True):
+    """Time that is taken, with what takes it. `elsewhere` is an event in another calendar."""
+
+    kind: Literal["booked", "held", "blocked", "elsewhere"]
+    provider: str | None
+    start: int
+    end: int
+    id: str = ""
+    """A booking's reference, or a block's id."""
+    title: str | None = None
+    booking: Booking | None = None
 
 
 class ScheduleSettings(Table):
@@ -124,9 +138,13 @@ class Schedule:
         self.currency = settings.currency and settings.currency.upper()
         self.services = {service.id: service for service in settings.offered()}
         self._open = _Times(hours.read_week(settings.hours), hours.read_closed(settings.closed))
+        self._times = {
+            p.name: _Times(self._week(p), hours.read_closed(p.closed)) for p in settings.providers
+        }
         self._able = {service.id: self._able_to(service) for service in self.services.values()}
-        names = [p.name for p in settings.providers] + [t.name for t in settings.tables]
-        self._names = {name_key(name): name for name in names}
+        self.places = [p.name for p in settings.providers] + [t.name for t in settings.tables]
+        self._names = {name_key(name): name for name in self.places}
+        self.days = BusinessDays(self._open.week, self.zone)
 
     def _able_to(self, service: ServiceSettings) -> list[_Resource]:
         """Whatever can provide a service, in the order in which it is given out."""
@@ -134,7 +152,7 @@ class Schedule:
             tables = sorted(self.settings.tables, key=lambda table: table.seats)
             return [_Resource(t.name, self._open) for t in tables if t.seats >= service.seats]
         providers = [
-            _Resource(p.name, _Times(self._week(p), hours.read_closed(p.closed)))
+            _Resource(p.name, self._times[p.name])
             for p in self.settings.providers
             if p.provides(service)
         ]
@@ -146,6 +164,20 @@ class Schedule:
     def named(self, name: str | None) -> str | None:
         """A provider's or table's name as the settings spell it, if they have it."""
         return self._names.get(name_key(name)) if name else None
+
+    def able(self, service: str) -> list[str | None]:
+        """The providers or tables that can take a service, or None for the business as a whole."""
+        if service in self._able:
+            return [resource.name for resource in self._able[service]]
+        return [*self.places] or [None]
+
+    def shifts(self, place: str | None, start: int, end: int) -> list[Span]:
+        """The working hours around that time of a provider or table, or of the business."""
+        return self._shifts(self._times.get(place or "", self._open), start, end)
+
+    def occupying(self, place: str | None, taken: Iterable[Occupied]) -> list[Occupied]:
+        """What takes that provider's or table's time: its own, and everyone's."""
+        return [each for each in taken if self.named(each.provider) in (None, place)]
 
     def is_open(self, at: datetime) -> bool:
         now = math.floor(at.timestamp())
@@ -198,16 +230,19 @@ class Schedule:
         free = self._free(service, wanted, (second, second), busy)
         if not free:
             return None
+        start = hours.local(second, self.zone)
+        return self.with_terms(
+            structs.replace(
+                booking, start=start, provider=free[second], duration_minutes=service.minutes
+            )
+        )
+
+    def with_terms(self, booking: Booking) -> Booking:
+        """The booking with its service's instructions and cancellation terms."""
+        service = self.services[booking.service]
         late = service.late_terms("Cancelling", service.cancellation_fee, self.currency)
         terms = CancellationTerms(late.text, late.fee, service.cutoff_hours) if late else None
-        return structs.replace(
-            booking,
-            start=hours.local(second, self.zone),
-            provider=free[second],
-            duration_minutes=service.minutes,
-            instructions=service.instructions,
-            cancellation_terms=terms,
-        )
+        return structs.replace(booking, instructions=service.instructions, cancellation_terms=terms)
 
     def _free(
         self, service: ServiceSettings, wanted: str | None, stretch: Span, busy: Iterable[Busy]

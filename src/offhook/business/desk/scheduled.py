@@ -9,10 +9,11 @@ from msgspec import structs
 from offhook.business.desk import Booking, Desk, Offer, Opening
 from offhook.business.desk.hours import Span
 from offhook.business.desk.ledger import Entry, Ledger, Page, State
-from offhook.business.desk.schedule import Busy, Schedule
+from offhook.business.desk.schedule import Busy, Occupied, Schedule
 from offhook.protocols.atep.intents import AvailabilityRequest, Description
 from offhook.protocols.atep.values import Money, Terms, Window
 from offhook.runtime import clock
+from offhook.runtime.searching import SearchQuery
 
 QUOTE_LIFETIME = timedelta(days=7)
 MAX_QUOTED_QUANTITY = 1000
@@ -91,6 +92,20 @@ class ScheduledDesk(Desk):
     async def forget(self, before: datetime) -> int:
         """Delete from the store all that had ended by then, and count the bookings and holds."""
         return await self._ledger.write(lambda page: page.forget(int(before.timestamp())))
+
+    async def occupied(self, start: int, end: int) -> list[Occupied]:
+        """All that takes time between two seconds, earliest first, for staff to see."""
+        return await self._ledger.read(lambda page: page.occupied(start, end))
+
+    async def find(self, query: SearchQuery, limit: int) -> list[Booking]:
+        """Bookings by name, number, reference or note: those to come first, then the latest."""
+        now = clock.now()
+        found = [
+            each
+            for each in await self._ledger.read(lambda page: page.all_bookings())
+            if query.matches(each.name, each.contact, each.reference, each.note)
+        ]
+        return sorted(found, key=lambda each: (each.start < now, abs(each.start - now)))[:limit]
 
     async def _entries(self, reference: str) -> dict[State, Entry]:
         return await self._ledger.read(lambda page: page.entries(reference))

@@ -9,11 +9,12 @@ from urllib.parse import urljoin
 from xml.etree import ElementTree
 
 from icalendar import Calendar
+from msgspec import structs
 
 from offhook.business.desk import Booking
 from offhook.business.desk.hours import Span
 from offhook.business.desk.ledger import Ledger, open_ledger
-from offhook.business.desk.schedule import Busy, Schedule, ScheduleSettings
+from offhook.business.desk.schedule import Busy, Occupied, Schedule, ScheduleSettings
 from offhook.conversation.records.ical import printable
 from offhook.errors import PeerError, SettingsError
 from offhook.integrations.caldav import events as events
@@ -57,27 +58,26 @@ class CalDavDesk(OutsideDesk):
         login = base64.b64encode(f"{settings.username}:{settings.password}".encode()).decode()
         self._login = {"Authorization": f"Basic {login}"}
 
-    async def _busy_elsewhere(self, start: int, end: int, ignoring: str | None) -> list[Busy]:
+    async def _list(self, start: int, end: int) -> list[Occupied]:
         own = self._settings.provider_calendars
-        uid = self._uid(ignoring) if ignoring else None
-        busy, *theirs = await asyncio.gather(
-            *(self._busy_in(url, (start, end), uid) for url in [self._settings.url, *own.values()])
+        listed, *theirs = await asyncio.gather(
+            *(self._listed_in(url, (start, end)) for url in [self._settings.url, *own.values()])
         )
-        for name, taken in zip(own, theirs, strict=True):
-            busy += [(name, first, last) for _, first, last in taken]
-        return busy
+        for name, taken in zip(own, theirs, strict=True):  # a person's own calendar is private
+            listed += [structs.replace(each, provider=name, title=None) for each in taken]
+        return listed
 
-    async def _busy_in(self, url: str, span: Span, ignoring: str | None) -> list[Busy]:
+    async def _listed_in(self, url: str, span: Span) -> list[Occupied]:
         await self._confirm_calendar(url)
         query = _EVENTS_BETWEEN.format(*events.widened(*span)).encode()
         reply = await self._request("REPORT", url, (207,), query, _XML | {"Depth": "1"})
 
-        def read() -> list[Busy]:
+        def read() -> list[Occupied]:
             with _understood():
                 return [
-                    busy
+                    each
                     for ics in _calendar_data(reply.body)
-                    for busy in events.busy_times(ics, span, self.schedule.zone, ignoring)
+                    for each in events.occupied_times(ics, span, self.schedule.zone)
                 ]
 
         return await asyncio.to_thread(read)

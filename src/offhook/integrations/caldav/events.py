@@ -8,7 +8,7 @@ from icalendar import Calendar, Component, Event
 
 from offhook.business.desk import Booking
 from offhook.business.desk.hours import DAY_SECONDS, Span, moment
-from offhook.business.desk.schedule import Busy
+from offhook.business.desk.schedule import Busy, Occupied
 from offhook.business.desk.services import ServiceSettings
 from offhook.conversation.records.ical import printable
 from offhook.errors import needs_extra
@@ -17,6 +17,8 @@ from offhook.runtime import clock
 with needs_extra("caldav", "The CalDAV desk"):
     import recurring_ical_events
 
+_PRIVATE = ("PRIVATE", "CONFIDENTIAL")
+
 
 def widened(start: int, end: int) -> tuple[datetime, datetime]:
     """All-day and floating times have no zone, and a search may place them up to a day off."""
@@ -24,14 +26,14 @@ def widened(start: int, end: int) -> tuple[datetime, datetime]:
     return datetime.fromtimestamp(start - margin, UTC), datetime.fromtimestamp(end + margin, UTC)
 
 
-def busy_times(ics: bytes, span: Span, zone: ZoneInfo, ignoring: str | None) -> Iterator[Busy]:
-    """Each occurrence that takes time. Its location may name a provider or table."""
+def occupied_times(ics: bytes, span: Span, zone: ZoneInfo) -> Iterator[Occupied]:
+    """Each occurrence that takes time, by its UID. Its location may name a provider or table."""
     for event in recurring_ical_events.of(Calendar.from_ical(ics)).between(*widened(*span)):
-        transparent = _word(event, "TRANSP") == "TRANSPARENT"
-        if not transparent and not is_cancelled(event) and event["UID"] != ignoring:
-            _, start, end = busy = time_of(event, zone)
+        if _word(event, "TRANSP") != "TRANSPARENT" and not is_cancelled(event):
+            provider, start, end = time_of(event, zone)
+            title = None if _word(event, "CLASS") in _PRIVATE else str(event.get("SUMMARY", ""))
             if start < end:
-                yield busy
+                yield Occupied("elsewhere", provider, start, end, str(event["UID"]), title)
 
 
 def is_cancelled(event: Component) -> bool:

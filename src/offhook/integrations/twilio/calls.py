@@ -1,4 +1,4 @@
-"""Twilio's REST API: ringing a number, and joining two calls."""
+"""Twilio's REST API: ringing a number, joining two calls, and sending a text."""
 
 import asyncio
 import secrets
@@ -113,6 +113,14 @@ class TwilioCalls:
         async with self.ringing(target, str(meeting)) as theirs:
             await self.answered(theirs)
             await self._update(sid, twiml=str(meeting))
+
+    async def text(self, number: str, sender: str, words: str) -> str:
+        """Return the message's SID once Twilio has queued it."""
+        create = self._account.messages.create_async
+        return str((await self._request(create, to=number, from_=sender, body=words)).sid)
+
+    async def text_status(self, sid: str) -> str:
+        return str((await self._request(self._account.messages(sid).fetch_async)).status)
 
     async def _update(self, sid: str, **changes: str) -> None:
         await self._request(self._calls(sid).update_async, **changes)

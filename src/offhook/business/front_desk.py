@@ -1,0 +1,91 @@
+"""What staff do to bookings by hand, with all that follows: the quota, the news, the customer."""
+
+from datetime import timedelta
+
+from offhook.business.bookings import changes
+from offhook.business.business import Business
+from offhook.business.calendar import Calendar
+from offhook.business.desk import Booking
+from offhook.errors import UsageError
+from offhook.protocols.atep.errors import AtepError
+from offhook.runtime import clock
+from offhook.runtime.store import Transaction
+
+
+class FrontDesk:
+    """Each method takes the booking as staff `saw` it, and raises `BookingChanged` if it is stale.
+
+    Doing the same thing twice does it once.
+    """
+
+    def __init__(self, business: Business) -> None:
+        if not isinstance(business.desk, Calendar):
+            raise UsageError("Your bookings are kept in your own system. Change them there.")
+        self._business, self.calendar = business, business.desk
+
+    async def save(
+        self, wanted: Booking, saw: Booking | None, *, tell: bool = True, insist: bool = False
+    ) -> Booking:
+        """Book, or with `saw` move or edit. `insist` overrules a doubt in `DoesNotFit`."""
+
+        async def follow(tx: Transaction, booking: Booking) -> None:
+            if saw is None:
+                await self._account(tx, "booked", booking)
+                if tell and not _has_begun(booking):
+                    await self._business.customers.tell(tx, "booked", booking, or_ring=False)
+                return
+            await self._account(tx, "rescheduled" if self._is_move(saw, booking) else None, booking)
+            if self._is_move(saw, booking):
+                await self._tell(tx, "rescheduled", booking, tell)
+            elif (saw.name, saw.contact) != (booking.name, booking.contact):
+                await self._readdress(tx, booking)
+
+        return await self.calendar.put_by_hand(wanted, saw, follow, insist=insist)
+
+    async def cancel(self, saw: Booking, *, tell: bool = True) -> None:
+        async def follow(tx: Transaction, booking: Booking) -> None:
+            await self._account(tx, "cancelled", booking)
+            await self._tell(tx, "cancelled", booking, tell)
+
+        await self.calendar.cancel_by_hand(saw, follow)
+
+    def _is_move(self, before: Booking, after: Booking) -> bool:
+        """Whether the customer would care. Which table they get is the house's own affair."""
+        by_name = not self._business.settings.desk.tables
+        return (
+            before.start != after.start
+            or before.service != after.service
+            or (by_name and before.provider != after.provider)
+        )
+
+    async def _account(
+        self, tx: Transaction, outcome: changes.Change | None, booking: Booking
+    ) -> None:
+        business = self._business
+        try:
+            await business.claims.begin_change(tx, booking.reference)
+        except AtepError:
+            raise UsageError("A caller is changing this booking. Try again in a moment.") from None
+        await business.claims.end_change(tx, booking.reference)
+        if outcome:
+            change = changes.propose(business, business.settings.language, outcome, booking, None)
+            await changes.account(tx, business, change, done=True)
+
+    async def _tell(
+        self, tx: Transaction, outcome: changes.Change, booking: Booking, wanted: bool
+    ) -> None:
+        customers = self._business.customers
+        ends = booking.start + timedelta(minutes=booking.duration_minutes or 0)
+        if wanted and ends > clock.now():
+            await customers.tell(tx, outcome, booking, or_ring=True)
+        else:
+            await customers.withdraw(tx, booking.reference)
+
+    async def _readdress(self, tx: Transaction, booking: Booking) -> None:
+        """What staff had yet to tell them goes to the corrected number."""
+        if waiting := await self._business.inbox.waiting_notice(tx, booking.reference):
+            await self._business.customers.tell(tx, waiting.outcome, booking, or_ring=True)
+
+
+def _has_begun(booking: Booking) -> bool:
+    return booking.start <= clock.now()
