@@ -4,13 +4,16 @@ import asyncio
 import math
 from collections.abc import Callable
 from contextlib import suppress
+from typing import Literal
 
 from offhook.calls.events import Detected
 from offhook.conversation.live import LiveCall
+from offhook.conversation.pauses import Expected, is_afterthought, pause_after
 from offhook.conversation.phrases import COMMON
 from offhook.conversation.timeline import PAUSE_S
 from offhook.errors import CallEnded
 from offhook.legs.leg import (
+    BeepHeard,
     HungUp,
     KeyHeard,
     LegEvent,
@@ -28,7 +31,12 @@ LONGEST_TURN_S = 90.0
 BARGE_IN_S = 0.9
 BARGE_IN_WORDS = 3
 """Anything shorter than these two is an "mm-hmm", and does not stop us."""
+GOING_ON_S = 1.2
+"""A voice that comes back this soon after its turn seemed to end had only paused."""
 FLOOR_WAIT_S = 10.0
+BEEP_WAIT_S = 5.0
+"""Carriers leave up to four seconds between a greeting and their own prompt."""
+AFTER_BEEP_S = 0.3
 MAX_TURNS = 40
 MAX_SECONDS = 30 * 60.0
 MAX_TURN_CHARS = 2000
@@ -62,6 +70,8 @@ class Talk:
         self._speaking_since: float | None = None
         self._last_sound = -math.inf
         self._unrecognized = self._unwanted = 0
+        self._expected: Expected | None = None
+        self._turn_ended = self._went_on_at = self._beeped_at = self._voice_began = -math.inf
         self._cut_in = False
         self._over = self._said_bye = False
         self._detector, self._detection = Detector(), Detection()
@@ -69,6 +79,7 @@ class Talk:
         self.last_turn = ""
         """Their latest turn alone. `listen` joins all that we have not yet answered."""
         call.listeners.append(self._hear)
+        call.leg.pause_after = self._pause_after
 
     @property
     def language(self) -> str:
@@ -101,13 +112,55 @@ class Talk:
         self._unwanted = self._unrecognized
         self._detect()
 
+    def expect(self, answer: Expected) -> None:
+        """Say what we are about to ask for. It decides which pause ends their next turn."""
+        self._expected = answer
+
+    def prepare(self, *sentences: str) -> None:
+        """Have what we may say rendered in the background. Parts with `{slots}` are left out."""
+        self.call.leg.prepare(sentences)
+
+    def prime(self, *words: str) -> None:
+        """Tell the recognizer of names that it may hear, such as those of services."""
+        self.call.leg.vocabulary = tuple(dict.fromkeys(filter(None, words)))
+
+    def admit(self) -> bool:
+        """Whether the machine has room to hold this call by voice. Once true, it stays true."""
+        return self.call.leg.admit()
+
     async def listen(self, patience: float = PATIENCE_S) -> str | None:
         """Their next whole turn, or None if they begin none within `patience` seconds."""
+        silence_ends = self._now() + patience
+        return await self._listen(lambda: silence_ends)
+
+    async def listen_for_beep(self) -> str | None:
+        """Like `listen`, on a mailbox. None means that it is time to leave a message."""
+        gives_up = self._now() + BEEP_WAIT_S
+        return await self._listen(
+            lambda: self._beeped_at + AFTER_BEEP_S if self._is_recording() else gives_up
+        )
+
+    async def leave_message(self, text: str) -> Literal["left", "unsure", "not_left"]:
+        """Speak to a mailbox. It is `unsure` if we could have heard a beep, and heard none."""
+        try:
+            for _ in range(2):
+                await self._take_turn()
+                began, recording = self._now(), self._is_recording()
+                await self.call.say(text)
+                if self._beeped_at < began or recording:
+                    break
+        except CallEnded:
+            return "not_left"
+        # A recorder neither talks nor beeps until it has stopped.
+        if max(self._beeped_at, self._voice_began) > began:
+            return "not_left"
+        return "left" if recording or not self.call.leg.carries_sound else "unsure"
+
+    async def _listen(self, silence_ends: Callable[[], float]) -> str | None:
         await self._keep_to_caps()
         self.call.leg.heed()
-        silence_ends = self._now() + patience
-        cut_off = min(silence_ends + LONGEST_TURN_S, self._ends_at)
-        await self._until(lambda: min(self._turn_ends(silence_ends), cut_off))
+        cut_off = min(silence_ends() + LONGEST_TURN_S, self._ends_at)
+        await self._until(lambda: min(self._turn_ends(silence_ends()), cut_off))
         text = " ".join(self._words).strip()[-MAX_TURN_CHARS:]
         self._words.clear()
         self._unrecognized = self._unwanted = 0
@@ -115,6 +168,7 @@ class Talk:
             self.call.leg.heed()
             self.call.leg.require_live()
             return None
+        self._expected, self._turn_ended = None, self._last_sound
         self._detect()
         if asks_if_robot(text):
             with suppress(CallEnded):
@@ -130,6 +184,20 @@ class Talk:
         if whole:
             await self.call.say(text)
             return True
+        if self._went_on_at <= self._turn_ended and await self._say_unless_stopped(text):
+            return True
+        if self._went_on_at <= self._turn_ended:
+            return False
+        # We took a pause for the end of their turn. What they add may change the reply.
+        self._went_on_at = self._turn_ended = -math.inf
+        at_last = self._now() + LONGEST_TURN_S
+        await self._until(lambda: min(self._turn_ends(-math.inf), at_last))
+        if not is_afterthought(" ".join(self._words)):
+            return False
+        self._words.clear()
+        return await self._say_unless_stopped(text)
+
+    async def _say_unless_stopped(self, text: str) -> bool:
         self._cut_in, began = False, self._now()
         speech = asyncio.create_task(self.call.say(text))
         speech.add_done_callback(lambda _: self._changed.set())
@@ -169,13 +237,24 @@ class Talk:
     def _turn_ends(self, silence_ends: float) -> float:
         if self._speaking_since is not None:
             return math.inf
-        ends = self._last_sound + self._pause_s if self._words else silence_ends
+        ends = self._last_sound + self._pause_after("") if self._words else silence_ends
         if self._unrecognized:
             return max(ends, self._last_sound + self.call.leg.recognition_s)
         return ends
 
+    def _pause_after(self, more: str) -> float:
+        """The quiet that ends their turn, if it ends with `more`."""
+        text = " ".join([*self._words, more]).strip()
+        pause = pause_after(text, self._expected, self.language, self._pause_s)
+        # Without the sound we cannot know that they are quiet. A recording does not take turns.
+        hurry = self.call.leg.carries_sound and self._detection.counterpart != "ivr"
+        return pause if hurry else max(pause, self._pause_s)
+
+    def _is_recording(self) -> bool:
+        return self._beeped_at > self._voice_began
+
     def _barge_in_at(self, began: float) -> float:
-        if self._cut_in:
+        if self._cut_in or self._went_on_at > self._turn_ended:
             return -math.inf
         # A sound that we have already waited out, such as music, is no interruption.
         if self._speaking_since is None or self._speaking_since < began - FLOOR_WAIT_S / 2:
@@ -197,7 +276,11 @@ class Talk:
     def _hear(self, event: LegEvent) -> None:
         match event:
             case SpeechStarted():
-                self._speaking_since = self._now()
+                self._speaking_since = self._voice_began = self._now()
+                if self.call.leg.carries_sound and self._now() < self._turn_ended + GOING_ON_S:
+                    self._went_on_at = self._now()
+            case BeepHeard():
+                self._beeped_at = self._now()
             case SpeechEnded():
                 self._speaking_since = None
                 self._last_sound = self._now() - self.call.leg.quiet_s
@@ -210,7 +293,8 @@ class Talk:
                 if self._unrecognized:
                     self._unrecognized -= 1
                 else:  # this stack gives words and nothing else
-                    self._speaking_since, self._last_sound = None, self._now()
+                    self._speaking_since = None
+                    self._last_sound = self._voice_began = self._now()
                     self._cut_in |= len(text.split()) >= BARGE_IN_WORDS
                 self._words.append(text)
             case KeyHeard(key=key) if self._keypad:

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
@@ -48,11 +48,16 @@ class NoWords:
 
 
 @dataclass(frozen=True, slots=True)
+class BeepHeard:
+    """A single tone has ended, such as the one after which a mailbox records."""
+
+
+@dataclass(frozen=True, slots=True)
 class HungUp:
     reason: str = "hung up"
 
 
-LegEvent = KeyHeard | SpeechStarted | SpeechEnded | WordsHeard | NoWords | HungUp
+LegEvent = KeyHeard | SpeechStarted | SpeechEnded | WordsHeard | NoWords | BeepHeard | HungUp
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -75,10 +80,17 @@ class LegInfo:
 class Leg(ABC):
     """Our side of one connected call. `say` and `press` raise `CallEnded` once it is over."""
 
+    carries_sound = False
+    """Whether we hear the line itself, with its pauses and beeps, and not only words."""
+
     def __init__(self, info: LegInfo) -> None:
         self.info = info
         self.language: str | None = None
         """The language that the call is held in, for a leg that speaks and recognizes."""
+        self.vocabulary: tuple[str, ...] = ()
+        """Names that are likely to be said, for a leg that recognizes."""
+        self.pause_after: Callable[[str], float] | None = None
+        """The seconds of quiet that end an utterance with these words, if not the usual."""
         self.recognition_s = RECOGNITION_S
         """How long after a sound its words may still come."""
         self.ended = asyncio.Event()
@@ -111,6 +123,13 @@ class Leg(ABC):
 
     def heed(self) -> None:  # noqa: B027
         """Their words are wanted. Raises `UsageError` if some were lost for want of ears."""
+
+    def prepare(self, sentences: Iterable[str]) -> None:  # noqa: B027
+        """Have these ready to play, on a leg that has to render them. Returns at once."""
+
+    def admit(self) -> bool:
+        """Take one of the machine's places for a spoken call. False if there is none."""
+        return True
 
     async def next_event(self) -> LegEvent:
         """Wait for what the far end does next. After the call, `HungUp` comes every time."""

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 
 from offhook.errors import Unreachable
 from offhook.legs.leg import (
+    BeepHeard,
     Handler,
     HungUp,
     KeyHeard,
@@ -142,6 +143,10 @@ class MemoryLeg(Leg):
                 await self.wait(max(0.0, self._gap_ends - self._loop.time()) + pace)
                 self._gap_ends = self._loop.time() + pace
                 self._send(key)
+
+    def beep(self) -> None:
+        """Sound a mailbox's tone."""
+        self.peer.emit(BeepHeard())
 
     async def hang_up(self) -> None:
         if not self.ended.is_set():
