@@ -142,6 +142,11 @@ def split(text: str) -> list[Word]:
     return [Word(fold(found[0]), found[0], *found.span()) for found in _WORD.finditer(text)]
 
 
+def plain_words(text: str) -> list[str]:
+    """The folded words and numbers of a text, with no marks."""
+    return [word.plain for word in split(text) if word.plain.isalnum()]
+
+
 def language_of(text: str, hint: str | None = None) -> str:
     """The language that a text is most likely in. The hint, or else English, settles a tie."""
     return scan(text, hint).language
