@@ -189,7 +189,7 @@ async def test_a_thousand_minted_platforms_share_one_quota_and_a_trusted_one_sti
 
     held = await asyncio.gather(*map(hold, range(1000)), return_exceptions=True)
 
-    assert held.count(None) == clinic.settings.stranger_holds
+    assert held.count(None) == 10
     assert {refusal.code for refusal in held if isinstance(refusal, AtepError)} == {"needs_human"}
     assert statuses(await call(caller, clinic, Book("scan"))) == ["needs_human"]
     assert (await call(known, clinic, Book("scan"))).done
@@ -273,3 +273,10 @@ async def test_an_unknown_key_fetches_the_card_again_at_most_once_a_minute(puppe
         assert {code(await puppet.send("release", {})) for _ in range(5)} == {"bad_signature"}
 
     assert len(fetches) == 2
+
+
+@pytest.mark.parametrize("name", ["Cedar\u00a0Grove", "Cedar  Grove ", "Cedar\u202fGrove"])
+async def test_a_pasted_name_is_read_as_a_typed_one(world, name):
+    clinic, caller = await world.business(name=name), await world.caller(name=name)
+
+    assert (await call(caller, clinic, Book("check-up"))).receipt["party"]["name"] == "Cedar Grove"

@@ -71,6 +71,21 @@ async def test_a_booking_of_unknown_outcome_is_repeated_only_despite_that_call(c
     assert (await command(*booking, "--despite", first["id"])).code == 0
 
 
+async def test_a_booking_that_was_never_printed_is_told_by_the_next_call(
+    command, salon, monkeypatch
+):
+    booking = "call", NUMBER, "--book", "haircut", "--yes"
+    with monkeypatch.context() as patch:
+        patch.setattr("offhook.cli.commands.call.show_report", lambda report: 1 / 0)
+        await command(*booking)
+
+    again = await command(*booking)
+
+    (receipt,) = await salon.archive.receipts()
+    assert (again.code, receipt["reference"] in again.err) == (2, True)
+    assert [(await command(*booking)).code for _ in range(2)] == [0, 0]
+
+
 async def test_nobody_is_rung_without_a_yes(command, salon, sit_down):
     ran = await command("call", NUMBER, "--book", "haircut")
     assert (ran.code, "--yes" in ran.err) == (2, True)

@@ -1,7 +1,7 @@
 """What must be true of a business's store and its caller's, whatever was done to them."""
 
 import json
-from collections import Counter
+from collections import Counter, defaultdict
 from datetime import datetime
 from itertools import pairwise
 
@@ -10,7 +10,7 @@ async def unfinished(business, caller):
     """How many things either side has yet to settle."""
     queries = [
         (caller, "SELECT 1 FROM caller_pending WHERE record IS NOT NULL"),
-        (caller, "SELECT 1 FROM jobs WHERE kind IN ('settle', 'countersign')"),
+        (caller, "SELECT 1 FROM jobs WHERE kind IN ('settle', 'countersign', 'close call')"),
         (business, "SELECT 1 FROM jobs WHERE kind LIKE 'resume%'"),
         (business, "SELECT 1 FROM business_settling"),
     ]
@@ -49,6 +49,28 @@ async def audit(business, caller, now):
             start = datetime.fromisoformat(last[reference]["details"]["start"])
             assert booked[reference][0] == start.timestamp()
     return Counter(each["outcome"] for each in signed.values()) + Counter(by_voice=len(spoken))
+
+
+async def audit_telling(business, caller, told):
+    """Nobody booked twice, and each was told what was done for them. Counts the kinds of answer."""
+    done = defaultdict(list)
+    for receipt in (await _receipts(business)).values():
+        done[receipt["principal"]["name"]].append(receipt)
+    assert done.keys() <= told.keys()
+    for name, answers in told.items():
+        kinds, words = [kind for kind, _ in answers], " ".join(words for _, words in answers)
+        booked = {each["reference"] for each in done[name] if each["outcome"] == "booked"}
+        assert answers, f"{name} was told nothing"
+        assert len(booked) <= 1, f"{name} booked twice"
+        assert booked or not {"done", "earlier"} & set(kinds), f"{name} was told of no true booking"
+        for receipt in () if "check" in kinds else done[name]:
+            by_atep = receipt["outcome_channel"] == "atep"
+            assert receipt["summary" if by_atep else "reference"] in words, f"{name} was not told"
+    for (report,) in await caller.all("SELECT report FROM calls"):
+        report = json.loads(report)
+        unknown = any(outcome["status"] == "unknown" for outcome in report["outcomes"])
+        assert not (unknown and report.get("mode") == "atep"), "a report that was never settled"
+    return Counter(answers[0][0] for answers in told.values())
 
 
 async def _receipts(store):

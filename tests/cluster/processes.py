@@ -10,19 +10,16 @@ import random
 import re
 import sys
 import time
-from contextlib import suppress
-from datetime import timedelta
 
 import nacl.bindings
 import psutil
 
-from offhook import Book, Cancel, Principal, Reschedule, cli
-from offhook.caller.backoff import MustWait
+from offhook import cli
 from offhook.calls.events import Exchanged
 from offhook.cli.ui.logs import log_to_stderr
 from offhook.runtime import clock, load
 from offhook.server.node import open_node
-from tests.support.parties import CALLER_NUMBER, yes
+from tests.cluster.users import Users, journal_of
 
 SIGNATURE_SECONDS = 0.02
 PATIENT_SECONDS = 6
@@ -97,29 +94,39 @@ def serve_slowly(config):
 
 
 def keep_calling(config, target, card, seeds, progress):
-    """Book, move and cancel for ever, for two people at a time. Counts each reply."""
+    """Book, move and cancel for ever, for two people at a time. Counts each reply.
+
+    Half of those whom a kill left with no answer ask again at once. The rest wait for `ask_again`.
+    """
 
     def count(event):
         progress.value += isinstance(event, Exchanged) and event.speaker == "them"
 
-    def story(chance):
-        first, second = (clock.now().date() + timedelta(chance.randrange(3, 60)) for _ in range(2))
-        changes = [Reschedule(earliest=second), Cancel()]
-        return Book("check-up", earliest=first), *(c for c in changes if chance.random() < 0.7)
-
-    async def stories(caller, chance):
-        options = {"card": card, "approver": yes, "on_event": count}
+    async def stories(users, chance):
         while True:
-            person = Principal(f"Person {chance.getrandbits(40):x}", CALLER_NUMBER)
-            with suppress(MustWait):
-                await caller.call(target, *story(chance), principal=person, **options)
+            await users.ask(f"Person {chance.getrandbits(40):x}")
             await asyncio.sleep(0.05)
 
     async def main():
         seeds.value += 1
         async with open_node(config) as node:
+            users = Users(node.caller, journal_of(config), target, card=card, on_event=count)
+            impatient = [name for name in users.unanswered() if int(name[-1], 16) % 2]
             chances = [random.Random(f"{seeds.value} {n}") for n in range(2)]
-            await asyncio.gather(*(stories(node.caller, chance) for chance in chances))
+            await asyncio.gather(*map(users.ask, impatient), *(stories(users, c) for c in chances))
+
+    log_to_stderr()
+    asyncio.run(main())
+
+
+def ask_again(config, target, card):
+    """Everyone who has still had no answer asks again."""
+
+    async def main():
+        async with open_node(config) as node:
+            users = Users(node.caller, journal_of(config), target, card=card)
+            for name in users.unanswered():
+                await users.ask(name)
 
     log_to_stderr()
     asyncio.run(main())

@@ -56,7 +56,9 @@ def toml(value):
 
 
 def _pairs(table):
-    return [f"{json.dumps(key)} = {toml(value)}" for key, value in table.items() if value]
+    return [
+        f"{json.dumps(key)} = {toml(value)}" for key, value in table.items() if value or value == 0
+    ]
 
 
 class Rig:

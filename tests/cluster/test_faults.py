@@ -171,3 +171,19 @@ async def test_a_clock_that_jumps_is_named_and_costs_no_records(rig, clinic, jum
         kept = await store.all("SELECT id FROM receipts")
     assert report.label != "receipted"
     assert (node.first_booking.outcomes[0].receipt_id,) in kept
+
+
+async def test_a_start_with_the_clock_far_ahead_is_logged_and_costs_no_records(rig, clinic):
+    node = await clinic()
+    before = await bookings(rig, node)
+
+    for _ in range(ROUNDS):
+        for offset in 800 * DAY, 0:
+            node.kill()
+            node.log_file.unlink()
+            rig.clock_offset.value = offset
+            await rig.start(node)
+            await until(lambda said="days ahead" if offset else "has jumped": said in node.log)
+        await until(rig.books)
+
+    assert before < await bookings(rig, node)

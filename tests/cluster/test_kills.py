@@ -1,4 +1,4 @@
-"""`kill -9` of a caller or a business, at random points of their work."""
+"""`kill -9` of a caller or a business, at random points. Users ask again, at once or later."""
 
 import asyncio
 import random
@@ -8,8 +8,9 @@ from collections import Counter
 import pytest
 
 from tests.cluster import processes
-from tests.cluster.audit import audit, unfinished
+from tests.cluster.audit import audit, audit_telling, unfinished
 from tests.cluster.rig import scale, until
+from tests.cluster.users import journal_of, read_journal
 
 pytestmark = pytest.mark.peers
 
@@ -27,7 +28,8 @@ async def test_no_kill_loses_a_booking_gives_a_time_twice_or_hides_an_outcome(
     board = await rig.switchboard()
     settings = await rig.clinic_settings(board, hold_seconds=20)
     clinic = await rig.start(rig.node("clinic", database=await store(), business=settings))
-    tables = {"database": await store(), "caller": await rig.caller_settings(board)}
+    platform = {**await rig.caller_settings(board), "back_off_minutes": 0}  # which hides a retry
+    tables = {"database": await store(), "caller": platform}
     seeds, progress = (processes.FORKS.RawValue("q", 0) for _ in range(2))
     calling = (processes.keep_calling, rig.target, clinic.card, seeds, progress)
     caller = await rig.start(rig.node("caller", main=calling, **tables))
@@ -43,7 +45,7 @@ async def test_no_kill_loses_a_booking_gives_a_time_twice_or_hides_an_outcome(
         await rig.start(victim)
 
     caller.kill()
-    await rig.start(rig.node("caller", **tables))  # the same platform, placing no more calls
+    quiet = await rig.start(rig.node("caller", **tables))  # the same platform, placing no calls
     async with rig.store_of(clinic) as theirs, rig.store_of(caller) as ours:
         left_open = await unfinished(theirs, ours)
 
@@ -53,10 +55,19 @@ async def test_no_kill_loses_a_booking_gives_a_time_twice_or_hides_an_outcome(
             return not await unfinished(theirs, ours)
 
         await until(settled, 120)
-        for process in clinic, caller:  # so that all of the audit's queries see one moment
+        quiet.kill()
+        late = rig.node("caller", main=(processes.ask_again, rig.target, clinic.card), **tables)
+        await asyncio.to_thread(late.start)
+        await until(lambda: late.exit_code is not None, 300)
+        assert late.exit_code == 0, late.log
+        await rig.start(quiet)
+        await until(settled, 120)
+        for process in clinic, quiet:  # so that all of the audit's queries see one moment
             process.kill()
         rig.clock_offset.value += LEAP_SECONDS  # past a hold that a last, late message made
         outcomes = await audit(theirs, ours, time.time() + rig.clock_offset.value)
+        answers = await audit_telling(theirs, ours, read_journal(journal_of(caller.config)))
     print(f"\nkilled {dict(killed)}; {left_open} open at the end; then {dict(outcomes)}")
+    print(f"people were told {dict(answers)}")
     assert outcomes["booked"]
     assert not clinic.surprises + caller.surprises

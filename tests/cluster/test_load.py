@@ -103,6 +103,6 @@ async def test_five_times_the_load_is_refused_and_what_is_admitted_is_answered_i
     if SOAK:  # a busy machine may fail these, whatever we do
         assert set(ends) == {"receipted", "refused"}
         assert await rig.metric(node, "offhook_shed_total")
-        assert max(waits) < 2
+        assert max(waits) < 1.6  # ATEP allows 2 s, and a real network takes some
     await until(rig.books)
     assert not node.surprises

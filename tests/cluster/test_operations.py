@@ -1,10 +1,12 @@
 """Moving, backing up and watching a store, and what is refused because it would not be safe."""
 
 import asyncio
+import re
 import resource
 import shutil
 import subprocess
 import sys
+from datetime import datetime, timedelta
 from functools import partial
 
 import msgspec
@@ -15,6 +17,7 @@ from offhook.errors import SettingsError, UsageError
 from offhook.identity.keys import KEYS_FILE, Keyring
 from offhook.runtime.settings import load
 from offhook.server.config import Config
+from offhook.server.doctor.store import check_store
 from offhook.server.node import open_node
 from tests.cluster.rig import SWITCHBOARD, until
 from tests.support.commands import ROOT
@@ -55,6 +58,24 @@ async def assert_carries_on(rig, node, first):
     assert second.bundle["cards"]["answerer"]["keys"] == first.bundle["cards"]["answerer"]["keys"]
 
 
+async def assert_waits_for_staff(rig, node, command, first, lost):
+    """`lost` was booked after the backup, so the restored store has its time as free."""
+    await rig.start(node)
+    await until(rig.answers)
+
+    report = await rig.get_through(Book("check-up"))
+
+    assert report.outcomes[0].status == "needs_human" and "restored from a backup" in node.log
+    (diagnosis,) = await check_store(load(node.config, Config))
+    since = datetime.fromisoformat(re.search(r"after (.*) UTC", diagnosis.detail)[1] + "Z")
+    assert timedelta() < lost.started_at - since < timedelta(hours=1)
+    assert "book again" in (await command(node, "store", "checked"))[1]
+    second = await until(rig.books)
+    assert second.receipt["details"]["start"] > first.receipt["details"]["start"]
+    node.kill()
+    await assert_carries_on(rig, node, first)
+
+
 async def contents(store, tables):
     return {table: set(await store.all(f"SELECT * FROM {table}")) for (table,) in tables}
 
@@ -77,7 +98,9 @@ async def test_every_row_moves_to_postgresql(rig, booked, command, postgres):
 
     assert (code, f"in {len(names)} tables" in said) == (0, True)
     async with rig.store_of(moving) as store:
-        assert await contents(store, names) == before
+        after = await contents(store, names)
+    assert {row for row in after.pop("facts") if row[0] != "written by"} == before.pop("facts")
+    assert after == before
     await assert_carries_on(rig, rig.node("clinic", database=database, **tables), first)
 
 
@@ -103,14 +126,41 @@ async def test_a_backup_of_a_running_server_can_be_restored(rig, booked, command
 
     assert "exists" in (await command(node, "store", "backup", backup))[1]
     assert not any(path.stat().st_mode & 0o077 for path in (backup, *backup.iterdir()))
+    lost = await until(rig.books)
     node.kill()
     shutil.rmtree(node.data)
     shutil.copytree(backup, node.data)
-    await assert_carries_on(rig, node, first)
+    await assert_waits_for_staff(rig, node, command, first, lost)
+
+
+async def test_a_snapshot_is_declared_and_a_clock_trusted_by_command(rig, command):
+    node = rig.node("clinic", business=CLINIC)
+
+    assert "may be missing" in (await command(node, "store", "restored"))[1]
+    assert (await command(node, "store", "trust-clock"))[0] == 0
+
+    async with open_node(node.config) as opened:
+        (warning,) = await opened.business.warnings()
+    assert "offhook store checked" in warning
 
 
 @peers
-async def test_a_dump_of_postgresql_can_be_restored(rig, booked, postgres):
+@pytest.mark.parametrize("too_large", ["the store", "a recording"])
+async def test_a_backup_to_a_full_disk_says_so_and_leaves_nothing(rig, too_large):
+    node = rig.node("clinic", business=CLINIC)
+    async with open_node(node.config):
+        (node.data / "call.wav").write_bytes(bytes(10**6 if too_large == "a recording" else 1))
+    words = ["store", "backup", rig.folder / "backups/monday", "--config", node.config]
+    limited = ["sh", "-c", 'ulimit -f 128 && exec "$0" -m offhook "$@"', sys.executable, *words]
+
+    ran = await asyncio.to_thread(subprocess.run, limited, capture_output=True, text=True)
+
+    assert (ran.returncode, "No backup was written" in ran.stderr) == (2, True), ran.stderr
+    assert not list((rig.folder / "backups").iterdir())
+
+
+@peers
+async def test_a_dump_of_postgresql_can_be_restored(rig, booked, postgres, command):
     def run(program, *arguments):
         server = ["-h", "127.0.0.1", "-p", str(postgres.port), "-U", "offhook"]
         subprocess.run([postgres.programs / program, *server, *arguments], check=True)
@@ -120,12 +170,16 @@ async def test_a_dump_of_postgresql_can_be_restored(rig, booked, postgres):
     node, tables, first = await booked(database=f"{url}live")
 
     run("pg_dump", "--format=custom", f"--file={dump}", "live")
+    run("vacuumdb", "--full", "--freeze", "--table=facts", "live")
+    async with rig.store_of(node):  # which rewrites the rows too, and is no restore
+        assert await check_store(load(node.config, Config)) == []
+    lost = await until(rig.books)
     node.kill()
     run("createdb", "restored")
     run("pg_restore", "--single-transaction", "--no-owner", "--dbname=restored", dump)
 
     tables["database"] = f"{url}restored"
-    await assert_carries_on(rig, rig.node("clinic", **tables), first)
+    await assert_waits_for_staff(rig, rig.node("clinic", **tables), command, first, lost)
 
 
 async def test_a_second_server_on_one_store_is_refused_but_a_command_is_not(rig, database):

@@ -189,3 +189,14 @@ def test_serve_runs_the_default_file_and_stops_cleanly(tmp_path, sent, code):
         assert (server.stderr.read(), server.wait()) == ("", code)
     assert (tmp_path / "state/offhook.db").exists()
     assert not list((tmp_path / "state").glob("offhook.db-*"))  # its WAL was folded in
+
+
+@pytest.mark.parametrize(
+    ("headers", "status"),
+    [([60_000], b" 200 "), ([100_000], b" 400 "), ([1000] * 70, b" 400 ")],
+)
+async def test_a_head_that_comes_whole_is_held_to_the_limit_too(port, headers, status):
+    lines = b"".join(b"X-Long: %s\r\n" % (b"a" * size) for size in headers)
+    async with connection(port) as (reader, writer):
+        writer.write(b"GET /healthz HTTP/1.1\r\n" + lines + b"\r\n")
+        assert status in await reader.readline()

@@ -42,6 +42,7 @@ class Puppet:
         self.endpoint = business.identity.signed_card.card.endpoint
         self.session = None
         self.last = None
+        self.spoken = "An AI. ATEP."
 
     def envelope(self, type, body, **changes):
         wire = {
@@ -95,7 +96,7 @@ class Puppet:
         leg = await self.world.network.phone(CALLER_NUMBER).dial(self.business.settings.numbers[0])
         hello = self.hello(leg.info.call_id)
         self.call = await self.world.stack.enter_async_context(LiveCall(leg, Timeline()))
-        async with HandshakeDriver(self.call, "caller", "An AI. ATEP.", HelloFrame()) as opening:
+        async with HandshakeDriver(self.call, "caller", self.spoken, HelloFrame()) as opening:
             await opening.peer()
             ack = await self.send("hello", hello)
             self.session = ack["session"]

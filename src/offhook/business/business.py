@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Callable
 from datetime import timedelta
 from typing import Any, TypeVar
 
@@ -21,11 +21,11 @@ from offhook.business.settings import BusinessSettings
 from offhook.conversation.brains.brain import Brain
 from offhook.conversation.records.archive import Archive
 from offhook.conversation.records.recording import Recorder
-from offhook.errors import Unreachable
+from offhook.errors import Unreachable, VerificationError
 from offhook.identity.discovery import Discovery
 from offhook.identity.identity import Identity, card_url
 from offhook.identity.keys import Keyring
-from offhook.protocols.atep.card import Party
+from offhook.protocols.atep.card import Party, SignedCard
 from offhook.protocols.atep.errors import AtepError
 from offhook.protocols.atep.intents import INTENTS
 from offhook.protocols.atep.messages import Hello
@@ -33,7 +33,9 @@ from offhook.protocols.atep.sentences import answerer_hello
 from offhook.runtime import clock
 from offhook.runtime.context import Runtime
 from offhook.runtime.limits import Rate
+from offhook.runtime.net.fetch import for_a_stranger
 from offhook.runtime.store import Transaction
+from offhook.runtime.store.restoring import restore_warning, restored_since
 
 log = logging.getLogger(__name__)
 
@@ -93,14 +95,28 @@ class Business:
         self.recorder = Recorder(runtime.data, key, records=settings.records)
         self.customers = CustomerNotices(self)
         self.edits = OwnerEdits(self)
+        self._may_be_restored = True
 
     def adopt(self, settings: BusinessSettings) -> None:
         """Take up the owner's edits to the hours, services, providers and answers."""
         self.identity.revise(**settings.card_members())
         self.settings, self.card = settings, self.identity.signed_card.card
+        self.claims.follow(settings)
         self.schedule = Schedule(settings.desk)
         if isinstance(self.desk, ScheduledDesk):
             self.desk.schedule = self.schedule
+
+    async def warnings(self) -> list[str]:
+        """What staff should know just now, each in a few sentences."""
+        store, trusted_time = self.runtime.store, self.runtime.trusted_time
+        found = [await restore_warning(store), await trusted_time.warning()]
+        return [*filter(None, found), *await self.claims.warnings()]
+
+    async def require_whole_calendar(self) -> None:
+        """Raise while a restored store may lack bookings, as any free time may be taken."""
+        if self._may_be_restored and await restored_since(self.runtime.store):
+            raise AtepError("needs_human", "Our calendar is being checked, so a person must book.")
+        self._may_be_restored = False  # a store is restored only while no server runs
 
     def records(self, hello: Hello) -> bool:
         return self.settings.records and not hello.no_record
@@ -109,6 +125,18 @@ class Business:
         """Count one more of them, or raise `rate_limited`."""
         if wait := await self.runtime.limiter.take(f"{things} {self.key} {whose}", rate):
             raise rate_limited(f"Too many {things}.", wait)
+
+    async def check_signature(
+        self, what: str, url: str, check: Callable[[SignedCard], T], deadline: float | None = None
+    ) -> T:
+        """Run `check` against a caller's card, or raise a `bad_signature` that says what failed."""
+        try:
+            return await self.finder.checked(url, check, deadline)
+        except Unreachable as problem:
+            why = f"cannot be checked, as its card could not be fetched. {for_a_stranger(problem)}"
+        except VerificationError as problem:
+            why = f"fails. {problem}"
+        raise AtepError("bad_signature", f"{what} {why}")
 
     async def ask_desk(self, question: Awaitable[T]) -> T:
         """A desk that fails or hangs leaves the matter to a person."""
@@ -133,18 +161,19 @@ class Business:
 
     async def sweep(self) -> None:
         """Delete what has been kept for long enough (ATEP 7.4)."""
+        now = await self.runtime.trusted_time.now()
+        before = now - self.retention
 
         async def work(tx: Transaction) -> None:
-            await self.sessions.sweep(tx)
-            await self.sightings.sweep(tx)
-            await self.claims.sweep(tx, self.retention)
-            await self.inbox.sweep(tx, self.retention)
+            await self.sessions.sweep(tx, now)
+            await self.sightings.sweep(tx, now)
+            await self.claims.sweep(tx, now, self.retention)
+            await self.inbox.sweep(tx, clock.now() - before)
             await self.customers.sweep(tx, before.timestamp())
-            await self.do_not_call.sweep(tx)
-            await self.archive.forget(tx, self.retention)
+            await self.do_not_call.sweep(tx, now)
+            await self.archive.forget(tx, before)
             await retention.sweep(tx, self.key)
 
-        before = clock.now() - self.retention
         await self.runtime.store.run(work)
         self.recorder.forget(before)
         try:

@@ -10,6 +10,7 @@ import msgspec
 
 from offhook.business.atep.number_proof import Prover
 from offhook.business.atep.sessions import DONE, LegRequest, Status, leg_subject, status_subject
+from offhook.business.atep.spoken_hello import callback_in
 from offhook.business.bookings.by_voice import VoiceAgreements
 from offhook.business.business import Business
 from offhook.business.voice import reporting
@@ -64,6 +65,7 @@ class _Attendant:
         reception = HandedOverReception if isinstance(call.leg, TalkingLeg) else Reception
         self._reception = reception(business, self._talk)
         self._by_voice = False
+        self._awaited = "no `hello` that matched this call came in time."
         self._reason = "The caller hung up before any ATEP session was made."
 
     async def attend(self) -> None:
@@ -130,7 +132,7 @@ class _Attendant:
                 raise AtepError("binding_failed", "The caller went on by voice.")
             except (AtepError, TimeoutError) as failure:
                 subscriptions.close()
-                self._reason = f"No ATEP session was made: {str(failure) or 'binding timed out'}"
+                self._reason = f"No ATEP session was made: {str(failure) or self._awaited}"
                 return None
             finally:
                 business.runtime.spawn(business.sightings.withdraw(leg))
@@ -162,6 +164,7 @@ class _Attendant:
         bus = self._business.runtime.bus
         hello = await self._business.sightings.wait_for_hello(leg)
         session = await self._business.sessions.load(hello.id.partition("/")[0])
+        self._awaited = "binding timed out"
         assert session  # saved in one transaction with its sighting
         for subscription in (
             await bus.subscribe(status_subject(session.id), self._hear),
@@ -188,6 +191,7 @@ class _Attendant:
                 match request.action:
                     case "vouch":
                         await opening.matched()
+                        return DONE + self._callback_heard().encode()
                     case "say":
                         await self._call.say(request.text)
                     case "transfer":
@@ -197,6 +201,10 @@ class _Attendant:
                         self._person_joins = True
             return DONE
         return b""
+
+    def _callback_heard(self) -> str:
+        theirs = (turn.text for turn in self._call.timeline.turns() if turn.speaker == "them")
+        return callback_in(" ".join(theirs)) or ""
 
     async def _keep_silent(self, status: Status) -> bool:
         """Until the session lets go of the call (5.4). True if it falls back to voice."""

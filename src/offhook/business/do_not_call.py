@@ -52,10 +52,10 @@ class DoNotCall:
     async def all(self) -> dict[str, datetime]:
         return await self._read("ORDER BY domain")
 
-    async def sweep(self, tx: Transaction) -> None:
+    async def sweep(self, tx: Transaction, now: datetime) -> None:
         await tx.execute(
             "DELETE FROM business_do_not_call WHERE business = ? AND until < ?",
-            *(self._business, clock.timestamp()),
+            *(self._business, now.timestamp()),
         )
 
     async def _read(self, more: str, *args: str) -> dict[str, datetime]:

@@ -45,14 +45,15 @@ class BusinessSettings(PartySettings):
     sessions_per_minute: Count = 60  # from one registrable domain
     trusted: tuple[str, ...] = ()  # platforms, by card URL or by domain
     # Anyone can mint a platform, so all those that are not trusted share these:
-    stranger_holds: Count = 10
-    stranger_bookings: Count = 25  # that are yet to take place
+    stranger_holds: Count | None = None  # by default, to suit the size of the calendar
+    stranger_bookings: Count | None = None  # that are yet to take place; by default likewise
     stranger_messages: Count = 200  # a day, with requests for quotes
     # Callers by voice who show a number are counted apart, and may have more bookings:
-    voice_bookings: Count = 500
+    voice_bookings: Count | None = None
     voice_per_number: Count = 10  # bookings to come, and again messages a day
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         check_disclosure(self.disclosure_sentence, self.name)
         require(
             not self.healthcare or self.human_available != "never",

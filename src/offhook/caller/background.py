@@ -1,6 +1,7 @@
 """Calls that are started now and followed later, from any process that shares the store."""
 
 import asyncio
+import logging
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from datetime import timedelta
@@ -10,7 +11,9 @@ import msgspec
 from msgspec import Struct, structs
 
 from offhook.caller.caller import Caller
+from offhook.caller.pending import AlreadyDone
 from offhook.caller.platform import SWEEP_SECONDS
+from offhook.caller.unfinished import LEASE_SECONDS, RENEW_SECONDS
 from offhook.calls.events import Event
 from offhook.calls.report import CallReport
 from offhook.calls.tasks import Principal, Task
@@ -22,9 +25,8 @@ from offhook.protocols.atep.values import Money, new_id
 from offhook.runtime import clock
 from offhook.runtime.tasks import Tasks
 
-LEASE_SECONDS = 30
-"""A call whose process has been silent for this long is lost."""
-RENEW_SECONDS = 10
+log = logging.getLogger(__name__)
+
 POLL_SECONDS = 0.25
 FIRST_WAIT_SECONDS = 1
 """Long enough for most of the mistakes that are found before dialling."""
@@ -34,6 +36,7 @@ LONGEST_WAIT_SECONDS = 50
 State = Literal["under_way", "ended", "not_placed", "lost"]
 
 _LOST = "We stopped during this call. Its tasks may have been done, so do not ask for them again."
+_FAILED = "Offhook failed before it dialled. Its log says where."
 _MIGRATIONS = [
     """
     CREATE TABLE background_calls (
@@ -110,6 +113,8 @@ class BackgroundCalls:
                 events = next((each.events for each in everyone if each.id == call_id), ())
                 return structs.replace(call, events=events)
             await asyncio.sleep(POLL_SECONDS)
+        if call and call.report:
+            await self.caller.told(call.report)
         return call
 
     def drain(self) -> None:
@@ -155,16 +160,19 @@ class BackgroundCalls:
 
     async def _place(self, call_id: str, wanted: CallRequest) -> None:
         renewing = asyncio.create_task(self._renew(call_id))
-        problem = None
+        problem, events = None, list[Event]()
+        news: CallReport | AlreadyDone | None = None
         try:
-            report = await self.caller.call(
+            news = report = await self.caller.call(
                 wanted.target,
                 *wanted.tasks,
                 principal=wanted.principal,
                 card=wanted.card,
                 max_spend=wanted.max_spend,
                 despite=wanted.despite,
+                on_event=events.append,
                 call_id=call_id,
+                tell_later=True,
             )
             self._transcripts[call_id] = report.transcript
             if len(self._transcripts) > self._most_transcripts:
@@ -172,13 +180,20 @@ class BackgroundCalls:
         except StoreError:  # which, unlike the others, may come after dialling
             raise
         except OffhookError as refusal:
-            problem = str(refusal)
+            problem, news = str(refusal), refusal if isinstance(refusal, AlreadyDone) else None
+        except Exception:
+            if events:
+                raise
+            log.exception("A call failed before it was placed.")
+            problem = _FAILED
         finally:
             renewing.cancel()
             await self._store.execute(
                 "UPDATE background_calls SET state = ?, problem = ? WHERE id = ?",
                 *("ended" if problem is None else "not_placed", problem, call_id),
             )
+        if news:  # the key now leads to it, and a webhook is on its way
+            await self.caller.told(news)
 
     async def _renew(self, call_id: str) -> None:
         while True:
@@ -201,7 +216,8 @@ async def open_background_calls(
     runtime, tasks = caller.platform.runtime, Tasks()
 
     async def sweep() -> None:
-        before = clock.now() - timedelta(days=caller.platform.settings.retention_days)
+        now = await runtime.trusted_time.now()
+        before = now - timedelta(days=caller.platform.settings.retention_days)
         await runtime.store.execute(
             "DELETE FROM background_calls WHERE alive_until < ?", before.timestamp()
         )

@@ -101,5 +101,5 @@ class Backoff:
         )
 
 
-async def sweep(tx: Transaction) -> None:
-    await tx.execute("DELETE FROM caller_waits WHERE until < ?", clock.timestamp())
+async def sweep(tx: Transaction, now: datetime) -> None:
+    await tx.execute("DELETE FROM caller_waits WHERE until < ?", now.timestamp())

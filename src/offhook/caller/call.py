@@ -9,6 +9,8 @@ from collections.abc import Sequence
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, suppress
 from dataclasses import replace
 
+from msgspec import structs
+
 from offhook.caller import plan
 from offhook.caller.atep.handshake import Binding
 from offhook.caller.atep.negotiation import FallBack, Negotiation
@@ -22,7 +24,7 @@ from offhook.caller.voice.handed_over import HandedOverCall
 from offhook.caller.voice.request import language_with
 from offhook.calls.events import Reached, Switched
 from offhook.calls.report import CallReport, Outcome, with_outcomes
-from offhook.calls.tasks import Handoff, Task
+from offhook.calls.tasks import Extension, Handoff, Task
 from offhook.conversation.atep_client import AtepClient
 from offhook.conversation.handshake import HandshakeDriver
 from offhook.conversation.live import LiveCall
@@ -60,21 +62,26 @@ class OutgoingCall:
 
     async def run(self) -> CallReport:
         await self._prepare()
+        unfinished = self._platform.unfinished
         try:
-            async with self._calls:
+            async with unfinished.watching(self._order.timeline.id, self._so_far), self._calls:
                 await self._place()
         except StoreError:
             raise
         except OffhookError as problem:
             await self._fail(problem)
         except asyncio.CancelledError:
-            self._ledger.fail(
-                "unknown" if self._exchange else "failed", "The call was cut short at our end."
-            )
-            await self._keep(await self._last_report())
+            in_hand = len(self._ledger.outcomes) if self._ledger.left and not self._noted else None
+            self._ledger.fail("failed", "The call was cut short at our end.")
+            await self._keep(await self._last_report(), in_hand)
             raise
         report = await self._last_report()
-        return await self._keep(report) if self._order.ends_with(report) else report
+        if not self._order.ends_with(report):
+            await unfinished.forget(report.id)
+            return report
+        # A server beside us, which cannot see this call, may have settled a request meanwhile.
+        unknown = (n for n, outcome in enumerate(report.outcomes) if outcome.status == "unknown")
+        return await self._keep(report, next(unknown, None))
 
     async def _prepare(self) -> None:
         """What is raised here costs nobody a call."""
@@ -174,6 +181,8 @@ class OutgoingCall:
         """True if there is more to do, by voice."""
         try:
             while task := self._ledger.next_task():
+                if isinstance(task, Extension | Handoff):  # nothing else records these in advance
+                    await self._note_asking(task)
                 outcome = await negotiation.do(task)
                 if negotiation.handed_off:
                     return await self._take_up_with_a_person(negotiation, task, outcome)
@@ -189,6 +198,11 @@ class OutgoingCall:
             return True
         await negotiation.finish()
         return False
+
+    async def _note_asking(self, task: Task) -> None:
+        platform, call = self._platform, self._order.timeline.id
+        asked = plan.undone(task, "unknown", "We asked, and have no answer yet.")
+        await platform.runtime.store.run(lambda tx: platform.unfinished.note(tx, call, asked))
 
     async def _take_up_with_a_person(
         self, negotiation: Negotiation, task: Task, outcome: Outcome
@@ -224,7 +238,7 @@ class OutgoingCall:
         platform, ledger, card = self._platform, self._ledger, self._card
         self._noted = True
         await platform.pending.add_spoken(self._order, card.url if card else None)
-        report = await self._report(ledger.if_killed())
+        report = self._report(ledger.if_killed())
         await platform.archive.add_call(report, recorded=platform.settings.records, ended=False)
         ledger.spoken = len(ledger.outcomes) + tasks
 
@@ -250,8 +264,8 @@ class OutgoingCall:
     def _card(self) -> SignedCard | None:
         return self._exchange.progress.peer if self._exchange else self._binding.search.found
 
-    async def _keep(self, report: CallReport) -> CallReport:
-        await self._platform.archive.add_call(report, recorded=self._platform.settings.records)
+    async def _keep(self, report: CallReport, in_doubt: int | None) -> CallReport:
+        report = await self._platform.unfinished.finish(report, in_doubt)
         if self._noted:
             await self._platform.pending.forget_spoken(report.id, report.outcomes)
             # A server beside us, which cannot see this call, may have had a receipt signed already.
@@ -260,16 +274,18 @@ class OutgoingCall:
 
     async def _last_report(self) -> CallReport:
         self._ledger.close()
-        return await self._report(self._ledger.outcomes)
+        outcomes, archive = self._ledger.outcomes, self._platform.archive
+        handoff = self._voice.handoff_receipt if self._voice else None
+        receipts = [handoff, *(each.receipt_id for each in outcomes)]
+        bundles = [await archive.bundle(name) for name in dict.fromkeys(receipts) if name]
+        return structs.replace(self._report(outcomes), bundles=tuple(filter(None, bundles)))
 
-    async def _report(self, outcomes: Sequence[Outcome]) -> CallReport:
+    def _so_far(self, in_hand: Outcome | None) -> CallReport:
+        return self._report(self._ledger.if_stopped(in_hand))
+
+    def _report(self, outcomes: Sequence[Outcome]) -> CallReport:
         order, exchange, voice = self._order, self._exchange, self._voice
         timeline = order.timeline
-        receipts = [
-            voice.handoff_receipt if voice else None,
-            *(each.receipt_id for each in outcomes),
-        ]
-        bundles = [await self._platform.archive.bundle(r) for r in dict.fromkeys(receipts) if r]
         modes = [event.mode for event in timeline.events if isinstance(event, Switched)]
         report = CallReport(
             id=timeline.id,
@@ -279,7 +295,6 @@ class OutgoingCall:
             counterpart="agent" if self._frame else detect(timeline.turns()).counterpart,
             label="unverified",
             reasons=(),
-            bundles=tuple(filter(None, bundles)),
             transcript=timeline.turns(),
             events=tuple(timeline.events),
             leg=voice.call.leg.info.kind if voice else None,

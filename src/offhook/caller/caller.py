@@ -10,6 +10,7 @@ from msgspec import structs
 from offhook.caller.approvals import Approver
 from offhook.caller.call import OutgoingCall
 from offhook.caller.order import Order
+from offhook.caller.pending import AlreadyDone
 from offhook.caller.platform import Platform
 from offhook.caller.shortcut import PhoneFor, Shortcut, find_shortcut
 from offhook.calls.report import CallReport
@@ -49,6 +50,7 @@ class Caller:
         on_event: Listener | None = None,
         phone: Phone | None = None,
         call_id: str | None = None,
+        tell_later: bool = False,
     ) -> CallReport:
         """Call a number, a `sip:` address or a `~line`, and do `tasks` in order until one fails.
 
@@ -58,7 +60,8 @@ class Caller:
         this one call in place of the node's own, and `call_id` is a new id to give its report.
 
         A mistake that shows before dialling is raised. Whatever happens on the call is in the
-        report.
+        report. If an earlier call did something whose report never reached you, `AlreadyDone` is
+        raised, once. With `tell_later`, a report or that error has reached you only at `told`.
         """
         target = target.strip()
         is_line = target.startswith("~") or is_private(target.lower())
@@ -80,6 +83,7 @@ class Caller:
             human_audible=human_audible,
             despite=despite,
             timeline=Timeline(on_event, call_id),
+            tell_later=tell_later,
         )
         for task in tasks:
             if isinstance(task, Extension) and task.intent not in self.platform.settings.extensions:
@@ -106,7 +110,25 @@ class Caller:
         ):
             placing = OutgoingCall(platform, phone, order, self._turn(phone, order.target))
             with platform.pending.during(order.timeline.id):
-                return await platform.runtime.load.carry(order.timeline.id, placing.run())
+                return await platform.runtime.load.carry(
+                    order.timeline.id, self._run(placing, order)
+                )
+
+    async def _run(self, placing: OutgoingCall, order: Order) -> CallReport:
+        if order.tell_later:
+            return await placing.run()
+        try:
+            report = await placing.run()
+        except AlreadyDone as earlier:
+            await self.told(earlier)
+            raise
+        if order.ends_with(report):
+            await self.told(report)
+        return report
+
+    async def told(self, news: CallReport | AlreadyDone) -> None:
+        """Note that the user has this, so that their next call is not stopped to tell of it."""
+        await self.platform.pending.told(news)
 
     async def _by_shortcut(self, order: Order) -> CallReport | None:
         """None if the number has to be dialled after all."""

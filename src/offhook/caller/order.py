@@ -28,6 +28,8 @@ class Order:
     despite: str | None
     """An earlier call of unknown outcome, on which the user has checked."""
     timeline: Timeline
+    tell_later: bool = False
+    """The user is not told of the call by its returning. `Caller.told` says when they have been."""
     only_atep: bool = False
     """If no session binds, hang up and leave the back-off unstarted: another way will be tried."""
 

@@ -55,7 +55,13 @@ class Outcomes:
                 "skipped", "It was asked for too." if heard else "A later task was not tried."
             )
 
+    def if_stopped(self, in_hand: Outcome | None) -> list[Outcome]:
+        """The outcomes if the call stopped now. What is asked for is on disk before it is."""
+        known = [*self.outcomes, *filter(None, [in_hand])]
+        summary = "The call had not got as far as this when it was last heard from."
+        return [*known, *(plan.undone(t, "skipped", summary) for t in self._tasks[len(known) :])]
+
     def if_killed(self) -> list[Outcome]:
-        """The outcomes to be found on disk if this call never gets to its report."""
+        """The outcomes if the call stops once they have heard a request by voice."""
         summary = "We were asking for this by voice, and the call has not been seen to end."
         return [*self.outcomes, *(plan.undone(task, "unknown", summary) for task in self.left)]

@@ -1,20 +1,21 @@
 """Requests on which a party may have acted. Each is on disk before it is made.
 
-One that was sent by ATEP has a `record`, from which settlement.py learns its outcome. One that was
-spoken has none, so only the user can find out.
+One that was sent by ATEP has a `record`, from which atep/receipts.py learns its outcome. One that
+was spoken has none, so only the user can find out. One that was done stays, as untold, until the
+user has been told so: until then they would ask for it again.
 """
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime, timedelta
 
 from offhook.caller import plan
 from offhook.caller.order import Order
 from offhook.caller.tables import OWNER
-from offhook.calls.report import Outcome
+from offhook.calls.report import CallReport, Outcome
 from offhook.calls.transcript import Commitment
 from offhook.conversation.ongoing import roll_call
-from offhook.errors import UsageError
+from offhook.errors import StoreError, UsageError
 from offhook.runtime import clock
 from offhook.runtime.context import Runtime
 from offhook.runtime.store import Transaction
@@ -22,6 +23,17 @@ from offhook.runtime.store import Transaction
 GIVE_UP_AFTER = timedelta(days=7)
 
 _LAPSED = "record IS NULL AND since < ?"
+
+
+class AlreadyDone(UsageError):
+    """An earlier call did something of which the user has not been told. This tells them."""
+
+    def __init__(self, call: str, summaries: Iterable[str]) -> None:
+        super().__init__(
+            f"An earlier call to them went through after all. {' '.join(summaries)} "
+            "Call again only if you want this one too."
+        )
+        self.call = call
 
 
 class Pending:
@@ -63,8 +75,42 @@ class Pending:
         row = await self._store.one("SELECT record FROM caller_pending WHERE id = ?", request)
         return row[0] if row else None
 
-    async def forget(self, tx: Transaction, request: str) -> None:
-        await tx.execute("DELETE FROM caller_pending WHERE id = ?", request)
+    async def settled(self, tx: Transaction, request: str, outcome: Outcome) -> None:
+        """Its outcome is known. If it was done, the user has yet to be told."""
+        gone = await tx.one(
+            "DELETE FROM caller_pending WHERE id = ?"
+            " RETURNING call, principal, target, card, since",
+            request,
+        )
+        if gone and outcome.done:
+            unnamed = outcome.reference and outcome.reference not in outcome.summary
+            summary = outcome.summary + (f" Reference {outcome.reference}." if unnamed else "")
+            await tx.execute(
+                "INSERT INTO caller_untold VALUES (?, ?, ?, ?, ?, ?, ?)", request, *gone, summary
+            )
+
+    async def require_all_told(self, order: Order, card_url: str | None) -> None:
+        """Raise `AlreadyDone` if calls to this party did what the user does not know of."""
+        rows = await self._store.all(
+            "SELECT id, call, summary FROM caller_untold"
+            " WHERE principal = ? AND (target = ? OR card = ?) ORDER BY since",
+            *(order.principal_id, order.target, card_url),
+        )
+        if untold := {id_: text for id_, call, text in rows if not await self.is_under_way(call)}:
+            # Telling of this call now tells of them.
+            moved = [(order.timeline.id, request) for request in untold]
+            query = "UPDATE caller_untold SET call = ? WHERE id = ?"
+            await self._store.run(lambda tx: tx.many(query, moved))
+            raise AlreadyDone(order.timeline.id, dict.fromkeys(untold.values()))
+
+    async def told(self, news: CallReport | AlreadyDone) -> None:
+        """The user has this. A report with an unknown outcome may be out of date already."""
+        if isinstance(news, CallReport) and any(o.status == "unknown" for o in news.outcomes):
+            return
+        call = news.id if isinstance(news, CallReport) else news.call
+        with suppress(StoreError):  # they are then told twice, which does no harm
+            if await self._store.one("SELECT 1 FROM caller_untold WHERE call = ?", call):
+                await self._store.execute("DELETE FROM caller_untold WHERE call = ?", call)
 
     async def leave_to_user(self, tx: Transaction, request: str) -> None:
         await tx.execute("UPDATE caller_pending SET record = NULL WHERE id = ?", request)
@@ -86,7 +132,7 @@ class Pending:
         async def work(tx: Transaction) -> None:
             for position, outcome in enumerate(outcomes):
                 if outcome.status != "unknown":
-                    await self.forget(tx, _spoken(call, position))
+                    await self.settled(tx, _spoken(call, position), outcome)
 
         await self._store.run(work)
 
@@ -98,7 +144,7 @@ class Pending:
         rows = await self._store.all(
             "SELECT id, call, commitment, since, record IS NOT NULL FROM caller_pending"
             f" WHERE principal = ? AND (target = ? OR card = ?) AND NOT ({_LAPSED}) ORDER BY since",
-            *(order.principal_id, order.target, card_url, _lapsed_before()),
+            *(order.principal_id, order.target, card_url, _lapsed_before(clock.now())),
         )
         wanted = {plan.commitment(task) for task in order.tasks if plan.binds(task)}
         to_settle = []
@@ -112,12 +158,13 @@ class Pending:
                 raise UsageError(_refusal(call, commitment, datetime.fromtimestamp(since, UTC)))
         return to_settle
 
-    async def sweep(self, tx: Transaction) -> None:
-        await tx.execute(f"DELETE FROM caller_pending WHERE {_LAPSED}", _lapsed_before())
+    async def sweep(self, tx: Transaction, now: datetime, kept_from: datetime) -> None:
+        await tx.execute(f"DELETE FROM caller_pending WHERE {_LAPSED}", _lapsed_before(now))
+        await tx.execute("DELETE FROM caller_untold WHERE since < ?", kept_from.timestamp())
 
 
-def _lapsed_before() -> float:
-    return (clock.now() - GIVE_UP_AFTER).timestamp()
+def _lapsed_before(now: datetime) -> float:
+    return (now - GIVE_UP_AFTER).timestamp()
 
 
 def _spoken(call: str, position: int) -> str:

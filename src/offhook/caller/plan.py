@@ -20,6 +20,8 @@ from offhook.verdict.commitment import commitment_of
 from offhook.verdict.passages import passages_of
 
 DEFAULT_SEARCH = timedelta(days=30)
+FIRST_YEAR, LAST_YEAR = 1901, 8999
+"""Beyond these, arithmetic on dates overflows."""
 END_OF_DAY = time(23, 59, 59)
 ANY_ZONE = timedelta(days=1)
 """How far a date may be from ours, where a card names no time zone."""
@@ -191,8 +193,16 @@ def window(task: tasks.Timed, card: Card | None) -> Window:
         raise UsageError("Give one time, or the earliest and the latest, but not both.")
     now = clock.now().replace(microsecond=0)
     zone = card.zone if card else known_zone(task, None) or LAST_ZONE
-    start = _moment(task.at or task.earliest or now, time.min, zone)
-    end = _moment(task.at or task.latest or max(start, now) + DEFAULT_SEARCH, END_OF_DAY, zone)
+    # Apps write "no limit" as the first or last day that there is.
+    earliest = task.earliest if task.earliest and task.earliest.year > FIRST_YEAR else None
+    latest = task.latest
+    if latest and latest.year >= LAST_YEAR:
+        latest = date(LAST_YEAR - 1, 12, 1)
+    for when in filter(None, (task.at, earliest, latest)):
+        if not FIRST_YEAR < when.year < LAST_YEAR:
+            raise UsageError(f"Nothing can be booked in the year {when.year}.")
+    start = _moment(task.at or earliest or now, time.min, zone)
+    end = _moment(task.at or latest or max(start, now) + DEFAULT_SEARCH, END_OF_DAY, zone)
     if end < max(start, now):
         raise UsageError(f"{end:%Y-%m-%d %H:%M} has passed, or is before the earliest time.")
     return Window(start, end)

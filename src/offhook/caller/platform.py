@@ -7,6 +7,7 @@ from offhook.caller.atep.delegation import Authority
 from offhook.caller.atep.receipts import Settlement
 from offhook.caller.pending import Pending
 from offhook.caller.settings import CallerSettings
+from offhook.caller.unfinished import UnfinishedCalls
 from offhook.caller.voice.receipts import VoiceReceipts
 from offhook.conversation.brains.brain import Brain
 from offhook.conversation.records.archive import Archive
@@ -17,7 +18,6 @@ from offhook.identity.keys import Keyring
 from offhook.protocols.atep.card import Party, Policies
 from offhook.protocols.atep.intents import INTENTS
 from offhook.protocols.atep.sentences import sentence
-from offhook.runtime import clock
 from offhook.runtime.context import Runtime
 from offhook.runtime.store import Transaction
 
@@ -64,19 +64,24 @@ class Platform:
         await runtime.store.migrate(tables.OWNER, tables.MIGRATIONS)
         await Archive.open(runtime.store, tables.OWNER)
         parts = runtime, self.identity, self.finder, self.archive, self.pending
-        self.settlement, self.voice_receipts = Settlement(*parts), VoiceReceipts(*parts)
+        self.unfinished = UnfinishedCalls(
+            runtime, self.archive, self.pending, self.settings.records
+        )
+        self.settlement = Settlement(*parts, self.unfinished)
+        self.voice_receipts = VoiceReceipts(*parts)
         runtime.jobs.every(f"sweep {tables.OWNER}", SWEEP_SECONDS, self._sweep)
 
     async def _sweep(self) -> None:
         """Delete what has been kept for long enough (ATEP 7.4)."""
-        retention = timedelta(days=self.settings.retention_days)
+        now = await self.runtime.trusted_time.now()
+        before = now - timedelta(days=self.settings.retention_days)
 
         async def work(tx: Transaction) -> None:
-            await self.authority.sweep(tx, retention)
-            await self.archive.forget(tx, retention)
-            await self.pending.sweep(tx)
-            await backoff.sweep(tx)
+            await self.authority.sweep(tx, now, before)
+            await self.archive.forget(tx, before)
+            await self.pending.sweep(tx, now, before)
+            await backoff.sweep(tx, now)
 
         await self.runtime.store.run(work)
-        self.recorder.forget(clock.now() - retention)
+        self.recorder.forget(before)
         await self.runtime.store.scrub()

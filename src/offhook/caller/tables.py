@@ -40,5 +40,18 @@ MIGRATIONS = [
         record BYTEA
     );
     CREATE INDEX caller_pending_by_principal ON caller_pending (principal)
+    """,
     """
+    CREATE TABLE caller_untold (
+        id TEXT PRIMARY KEY,
+        call TEXT NOT NULL,
+        principal TEXT NOT NULL,
+        target TEXT NOT NULL,
+        card TEXT,
+        since DOUBLE PRECISION NOT NULL,
+        summary TEXT NOT NULL
+    );
+    CREATE INDEX caller_untold_by_principal ON caller_untold (principal);
+    CREATE INDEX caller_untold_by_call ON caller_untold (call)
+    """,
 ]

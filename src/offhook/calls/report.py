@@ -65,6 +65,11 @@ class CallReport(Struct, frozen=True, kw_only=True, omit_defaults=True):
         return self.label not in NOT_DONE
 
     @property
+    def partly_done(self) -> bool:
+        """Not every task was done, but those in `agreed` were, and they stand."""
+        return not self.done and any(outcome.done for outcome in self.outcomes)
+
+    @property
     def agreed(self) -> str | None:
         """What was agreed, in the words that both sides accepted."""
         return " ".join(outcome.summary for outcome in self.outcomes if outcome.done) or None
@@ -90,6 +95,9 @@ def with_outcomes(report: CallReport, outcomes: Sequence[Outcome]) -> CallReport
         stopped = [each.summary for each in outcomes if not (each.done or each.status == "refused")]
         label = "unverified" if weakest.done and stopped else weakest.label
         verdict = structs.replace(weakest, label=label, reasons=(*stopped, *weakest.reasons))
+    done = [each.summary for each in outcomes if each.done]
+    if done and not verdict.done:
+        verdict = structs.replace(verdict, reasons=(*verdict.reasons, f"Done: {' '.join(done)}"))
     return structs.replace(
         report,
         outcomes=tuple(outcomes),

@@ -1,6 +1,7 @@
 """Tasks as JSON, for callers that are not Python: `{"task": "book", "service": "check-up"}`."""
 
 import inspect
+import re
 from collections.abc import Mapping
 from datetime import date, datetime
 from typing import Any
@@ -17,6 +18,7 @@ _KINDS: dict[str, type[tasks.Task]] = {
     if issubclass(kind, tasks.Task) and kind not in (tasks.Task, tasks.Timed)
 }
 _DAY_OR_TIME = datetime | date | None  # which msgspec cannot tell apart by itself
+_NO_SECONDS = re.compile(r"^\d{4}-\d\d-\d\d[Tt ]\d\d:\d\d(?![:\d])")
 
 
 def read_task(document: Mapping[str, Any]) -> tasks.Task:
@@ -37,6 +39,8 @@ def _read(field: FieldInfo, value: object) -> Any:
     kind = field.type
     if kind == _DAY_OR_TIME:
         kind = datetime if len(str(value)) > len("2030-01-01") else date | None
+    if kind in (datetime, datetime | None) and isinstance(value, str):
+        value = _NO_SECONDS.sub(r"\g<0>:00", value)
     try:
         return msgspec.convert(value, kind)
     except ValueError as problem:
@@ -48,7 +52,7 @@ def task_schema() -> dict[str, Any]:
 
 
 def _schema(name: str, kind: type[tasks.Task]) -> dict[str, Any]:
-    day = {"type": "string", "description": "2030-01-31, or 2030-01-31T09:00:00"}
+    day = {"type": "string", "description": "2030-01-31, or 2030-01-31T09:00"}
     members = {
         field.name: day if field.type == _DAY_OR_TIME else msgspec.json.schema(field.type)
         for field in fields(kind)

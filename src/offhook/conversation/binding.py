@@ -6,7 +6,7 @@ from contextlib import suppress
 from offhook.conversation.atep_client import AtepClient
 from offhook.conversation.handshake import HandshakeDriver
 from offhook.errors import OffhookError
-from offhook.protocols.atep.errors import AtepError
+from offhook.protocols.atep.errors import AtepError, Error
 from offhook.protocols.atep.handshake import agreed_pace
 from offhook.protocols.atep.messages import Bind, Bound, Hello, HelloAck
 
@@ -23,8 +23,10 @@ async def complete_binding(
     except AtepError as failure:
         with suppress(OffhookError, TimeoutError):
             async with asyncio.timeout(COURTESY_SECONDS):
-                await exchange.send(failure.body)
-        raise
+                reply = (await exchange.send(failure.body)).body
+                if isinstance(reply, Error) and reply != failure.body:  # they know why
+                    failure = AtepError.received(reply)
+        raise failure from None
     try:
         async with opening.binding_limit():
             (await exchange.send(Bind(ack.challenge))).expect(Bound)

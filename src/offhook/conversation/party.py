@@ -2,11 +2,11 @@
 
 from typing import Annotated, Literal
 
-from msgspec import Meta
+from msgspec import Meta, structs
 
 from offhook.errors import InputError
 from offhook.protocols.atep.card import CardLine, Contact, Email
-from offhook.protocols.atep.values import Url
+from offhook.protocols.atep.values import Url, require
 from offhook.protocols.switchboard import line_of
 from offhook.runtime.settings import Secret, Table
 
@@ -42,6 +42,11 @@ class PartySettings(Table):
     synthetic_voice: bool = False  # the voice is cloned from a person's
     line: LineSettings | None = None
     retention_days: Annotated[int, Meta(ge=1, le=36_500)] = 365
+
+    def __post_init__(self) -> None:
+        # A pasted name may hold a no-break space, and it must stand in our hello as it is written.
+        structs.force_setattr(self, "name", " ".join(self.name.split()))
+        require(self.name, "`name` is blank")
 
     @property
     def contact(self) -> Contact:

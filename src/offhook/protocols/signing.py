@@ -3,7 +3,7 @@
 import base64
 import hashlib
 import secrets
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 from functools import lru_cache
 from typing import Annotated, Self
@@ -116,6 +116,19 @@ def verify(jws: str, payload: bytes, keys: Iterable[Jwk], at: datetime) -> Jwk:
     except (ValueError, nacl.exceptions.CryptoError):
         raise VerificationError("The signature does not match what was signed.") from None
     return key
+
+
+def verify_any(jws: str, readings: Iterable[Json], keys: Sequence[Jwk], at: datetime) -> Jwk:
+    """As `verify`, where the text allows several readings of what is signed."""
+    problems = []
+    for reading in readings:
+        try:
+            return verify(jws, canonical(reading), keys, at)
+        except UnknownKey:
+            raise
+        except VerificationError as problem:
+            problems.append(problem)
+    raise problems[0]
 
 
 def verify_signed(document: Json, keys: Iterable[Jwk], at: datetime, member: str = "sig") -> Jwk:

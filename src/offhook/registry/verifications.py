@@ -35,6 +35,7 @@ class Verifications:
         self, runtime: Runtime, settings: RegistrySettings, finder: CardFinder, verifier: Verifier
     ) -> None:
         self._store, self._jobs, self._settings = runtime.store, runtime.jobs, settings
+        self._trusted_time = runtime.trusted_time
         self._finder, self._verifier = finder, verifier
         runtime.jobs.handle(_VERIFY, self._verify)
         runtime.jobs.handle(_RECHECK, self._recheck)
@@ -129,7 +130,12 @@ class Verifications:
             else:
                 await self._store.run(lambda tx: self._renew(tx, number, verified_at, found))
         except VerificationError:
-            await self._store.run(lambda tx: self._count_failure(tx, number, stamp))
+            if clock.now() - await self._trusted_time.now() > RETRY_AFTER:  # our clock may be why
+                await self._store.run(
+                    lambda tx: self._schedule(tx, number, clock.now() + RETRY_AFTER)
+                )
+            else:
+                await self._store.run(lambda tx: self._count_failure(tx, number, stamp))
 
     async def _renew(
         self, tx: Transaction, number: str, verified_at: datetime, found: SignedCard

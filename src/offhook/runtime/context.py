@@ -16,10 +16,12 @@ from offhook.runtime.load import Load
 from offhook.runtime.net.addresses import Networks, client_address
 from offhook.runtime.net.fetch import Fetcher, FetchSettings, Resolver
 from offhook.runtime.net.mail import MailSettings, Outbox
-from offhook.runtime.shared_settings import open_facts
+from offhook.runtime.shared_settings import SharedSettings, open_facts
 from offhook.runtime.store import Store
+from offhook.runtime.store.restoring import notice_reload
 from offhook.runtime.store.sqlite import SqliteStore
 from offhook.runtime.tasks import Tasks
+from offhook.runtime.trusted_time import TrustedTime
 
 SQLITE_FILE = "offhook.db"
 
@@ -32,6 +34,7 @@ class Runtime:
     public_url: str  # with no slash at its end
     store: Store
     jobs: Jobs
+    trusted_time: TrustedTime
     limiter: Limiter
     bus: Bus
     load: Load
@@ -68,17 +71,21 @@ async def open_runtime(
     """
     data.mkdir(PRIVATE_FOLDER, parents=True, exist_ok=True)
     async with AsyncExitStack() as stack:
-        store = await _open_store(data, database)
+        store = await open_store(data, database)
         stack.push_async_callback(store.close)
         fetcher = Fetcher(fetch or FetchSettings(), resolver)
         stack.push_async_callback(fetcher.close)
-        tasks = Tasks()
+        tasks, facts = Tasks(), await open_facts(store)
         bus, limiter = (
-            await _join_nats(nats, store, stack) if nats else (MemoryBus(tasks), MemoryLimiter())
+            await _join_nats(nats, facts, stack) if nats else (MemoryBus(tasks), MemoryLimiter())
         )
         stack.push_async_callback(tasks.close)
         jobs = await Jobs.open(store)
         stack.push_async_callback(jobs.close)
+        trusted_time = await TrustedTime.open(store)
+        last_seen = await trusted_time.last_wall_time()
+        jobs.clock_was(last_seen)
+        await notice_reload(store, last_seen)
         if nats:
             jobs.watch()
         yield Runtime(
@@ -86,6 +93,7 @@ async def open_runtime(
             public_url=public_url.rstrip("/"),
             store=store,
             jobs=jobs,
+            trusted_time=trusted_time,
             limiter=limiter,
             bus=bus,
             load=Load(store, tasks),
@@ -96,17 +104,16 @@ async def open_runtime(
         )
 
 
-async def _join_nats(url: str, store: Store, stack: AsyncExitStack) -> tuple[Bus, Limiter]:
+async def _join_nats(url: str, facts: SharedSettings, stack: AsyncExitStack) -> tuple[Bus, Limiter]:
     from offhook.runtime.bus.nats import NatsBus
     from offhook.runtime.bus.nats_limits import NatsLimiter
 
-    facts = await open_facts(store)
     bus = await NatsBus.open(url, await facts.settle("deployment", secrets.token_hex(16)))
     stack.push_async_callback(bus.close)
     return bus, await NatsLimiter.open(bus)
 
 
-async def _open_store(data: Path, database: str | None) -> Store:
+async def open_store(data: Path, database: str | None) -> Store:
     if database is None:
         return await SqliteStore.open(data / SQLITE_FILE)
     from offhook.runtime.store.postgres import PostgresStore

@@ -30,7 +30,6 @@ LONGEST_RETRY_SECONDS = 3600
 RESCAN_SECONDS = 300  # finds what other processes enqueued; our own jobs wake us at once
 WATCH_SECONDS = 1  # the same, where other processes are to be expected
 CLOCK_STEP_SECONDS = 60
-DISTRUST_SECONDS = 3600  # periodic jobs delete by age, so they wait out a clock that has leapt
 MAX_RUNNING = 64
 
 Handler = Callable[[dict[str, Any]], Awaitable[object]]
@@ -82,7 +81,6 @@ class Jobs:
         self._rescan_seconds = RESCAN_SECONDS
         self._steady = asyncio.get_running_loop().time
         self._clock_offset = clock.timestamp() - self._steady()
-        self._distrust_until = -math.inf
         self.failures = 0
 
     @classmethod
@@ -94,6 +92,10 @@ class Jobs:
         """Stop. Jobs that were running are handed back, to run again at the next start."""
         await self._dispatcher.close()
         await self._running.close()
+
+    def clock_was(self, timestamp: float) -> None:
+        """Before this start. If it has gone back since, jobs are not left waiting for it."""
+        self._clock_offset = max(self._clock_offset, timestamp - self._steady())
 
     def watch(self) -> None:
         """Look often for jobs that another process enqueued or left behind."""
@@ -171,11 +173,9 @@ class Jobs:
         step = offset - self._clock_offset
         if abs(step) > CLOCK_STEP_SECONDS:
             log.warning("The clock has jumped by %+.0f s.", step)
-            if step > 0:
-                self._distrust_until = self._steady() + DISTRUST_SECONDS
-            else:  # each job keeps the wait that it had left
+            if step < 0:  # each job keeps the wait that it had left
                 await self._store.execute(
-                    "UPDATE jobs SET due = due + ? WHERE lease IS NULL AND due > ?",
+                    "UPDATE jobs SET due = due + ? WHERE due > ?",
                     *(step, clock.timestamp() - step - CLOCK_STEP_SECONDS),
                 )
         self._clock_offset = offset
@@ -192,10 +192,7 @@ class Jobs:
 
     async def _start_due(self) -> float:
         """Start the jobs that are due, and return the seconds until it is worth looking again."""
-        trusted = self._steady() >= self._distrust_until
-        kinds = [kind for kind in self._handlers if trusted or kind not in self._periods]
-        if not kinds:
-            return RESCAN_SECONDS
+        kinds = list(self._handlers)
         ours = f"kind IN ({', '.join('?' * len(kinds))})"
         first = await self._store.one(
             f"SELECT due FROM jobs WHERE {ours} ORDER BY due LIMIT 1", *kinds

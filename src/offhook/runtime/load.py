@@ -7,14 +7,14 @@ is how long an empty transaction takes: it queues for the event loop and the sto
 import asyncio
 import logging
 import math
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Awaitable, Iterator
 from contextlib import contextmanager, suppress
 
 from offhook.calls.report import CallReport
 from offhook.errors import StoreError
 from offhook.runtime import logs
-from offhook.runtime.limits import Rate, RateWindow
+from offhook.runtime.limits import Rate
 from offhook.runtime.store import Store, Transaction
 from offhook.runtime.tasks import Tasks
 
@@ -35,7 +35,7 @@ class Load:
     def __init__(self, store: Store, tasks: Tasks) -> None:
         self._store, self._tasks = store, tasks
         self._now = asyncio.get_running_loop().time
-        self._trickle = RateWindow(TRICKLE)
+        self._admitted = deque([-math.inf] * TRICKLE.count, TRICKLE.count)  # when the latest were
         self._began = self._ended = self._last_active = -math.inf
         self._probing = False
         self._unmeasured = 0
@@ -60,12 +60,20 @@ class Load:
         under_way = now - self._began if self._probing else 0.0
         delay = min(last, max(before, under_way))
         queueing = delay > SLOW_SECONDS or self._store.lock_queue_seconds() > LOCK_QUEUE_SECONDS
-        in_trickle = not self._trickle.take()
+        in_trickle = now - self._admitted[0] >= TRICKLE.seconds
         if not in_trickle and (queueing or self._unmeasured >= MAX_UNMEASURED):
             self.refused += 1
             return False
         self._unmeasured += self._probing
+        self._admitted.append(now)
         return True
+
+    def lag(self) -> float:
+        """About how long anything now waits its turn: to be read, and again to be answered."""
+        now = self._now()
+        if self._probing:
+            return max(self._delays[1], now - self._began)
+        return self._delays[1] if now - self._ended < STALE_SECONDS else 0.0
 
     @contextmanager
     def attending(self, kind: str) -> Iterator[None]:

@@ -37,6 +37,7 @@ DRAIN_POLL_SECONDS = 0.01
 RETRY_AFTER_SECONDS = 1
 BACKLOG = 2048
 
+_TOO_LARGE = f"The request's headers are too large: {MAX_HEAD_BYTES // 1024} KiB at most."
 _NO_ROUTE = {404: "not_found", 405: "method_not_allowed"}
 
 
@@ -121,6 +122,7 @@ class _Connection(HttpToolsProtocol):
 
     _deadline: asyncio.TimerHandle | None = None
     _head_bytes: int | None = 0  # of an unfinished head; None while a body is arriving
+    _too_large = False
 
     def connection_made(self, transport: Any) -> None:
         super().connection_made(transport)
@@ -132,13 +134,20 @@ class _Connection(HttpToolsProtocol):
             self._head_bytes += len(data)
         super().data_received(data)
         if self._head_bytes and self._head_bytes > MAX_HEAD_BYTES:
-            self.send_400_response("The request's headers are too large.")
+            self.send_400_response(_TOO_LARGE)
         elif self._head_bytes != 0:
             self._expect_request()
 
     def on_headers_complete(self) -> None:
         self._head_bytes = None
+        size = len(self.url) + sum(len(name) + len(value) + 4 for name, value in self.headers)
+        if size > MAX_HEAD_BYTES:  # it came whole, in one read
+            self._too_large = True
+            raise ValueError(_TOO_LARGE)  # which stops the parser, and uvicorn answers 400
         super().on_headers_complete()
+
+    def send_400_response(self, msg: str) -> None:
+        super().send_400_response(_TOO_LARGE if self._too_large else msg)
 
     def on_message_complete(self) -> None:
         self._head_bytes = 0

@@ -23,6 +23,7 @@ from offhook.runtime.context import Runtime
 from offhook.runtime.net.fetch import Resolver
 from offhook.runtime.settings import load
 from offhook.runtime.shared_settings import open_facts
+from offhook.runtime.store.restoring import restore_warning
 from offhook.runtime.web.sockets import SocketRoute, SocketServer
 from offhook.server.config import DEFAULT_FILE, OWN_BUSINESS, Config, ServerSettings
 from offhook.server.configured import open_configured_runtime
@@ -97,6 +98,8 @@ async def open_node(
         )
         if not beside:
             await runtime.store.claim(alone=config.nats is None)
+        if config.all_businesses and (warning := await restore_warning(runtime.store)):
+            log.warning("%s", warning)
         readiness = await _open_readiness(runtime, config)
         phones = Phones(config, await stack.enter_async_context(AsyncExitStack()), phone, progress)
         phones.dial_only = beside

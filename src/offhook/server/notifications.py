@@ -55,7 +55,7 @@ class Webhook:
         try:
             await deliver(self._runtime.fetcher, self._url, self._key, job["id"], body)
         except Unreachable as problem:
-            if clock.timestamp() < job["until"]:
+            if (await self._runtime.trusted_time.now()).timestamp() < job["until"]:
                 raise
             log.error("notice %s was never taken, and is dropped. %s", job["id"], problem)
 

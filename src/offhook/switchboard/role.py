@@ -7,7 +7,6 @@ from dataclasses import dataclass
 
 from starlette.routing import BaseRoute, Route
 
-from offhook.runtime import clock
 from offhook.runtime.context import Runtime
 from offhook.runtime.web.sockets import SocketRoute
 from offhook.switchboard.accounts.gate import Gate
@@ -46,7 +45,7 @@ async def open_switchboard(
     service = await _assemble(runtime, settings)
 
     async def tidy() -> None:
-        now = clock.timestamp()
+        now = (await runtime.trusted_time.now()).timestamp()
         await service.notes.forget_expiring(before=now + _TIDY_SECONDS)  # early, never late
         await service.lines.forget_deleted(before=now - settings.limits.deleted_days * DAY)
 

@@ -78,7 +78,7 @@ async def _handle(step: Step, request: Envelope) -> None:
         case "fallback":
             step.reply(Fallback("Continuing by voice."))
         case "error" if isinstance(request.body, Error) and not request.body.is_rejection:
-            step.reply(request.body)
+            step.reply(await handshake.explained(step, request.body))
         case _:
             raise AtepError("malformed", f"We have no use for `{request.type}` here.")
 
@@ -93,7 +93,7 @@ async def resume(business: Business, job: dict[str, Any]) -> None:
     if session is None or not session.unanswered:
         return
     step = Step(business, session)
-    if session.caller_card:
+    if session.committed:
         await receipts.settle(step)
     else:
         await receipts.withdraw(step)

@@ -7,7 +7,6 @@ from typing import Literal
 
 from offhook.errors import Unreachable
 from offhook.protocols.atep.matching import HELLO_LIFETIME, SAME_MOMENT, Sighting, hello_for
-from offhook.runtime import clock
 from offhook.runtime.context import Runtime
 from offhook.runtime.store import Transaction
 
@@ -64,10 +63,15 @@ class CallMatching:
             )
         )
 
-    async def sweep(self, tx: Transaction) -> None:
+    async def was_matched(self, nonce: str) -> bool:
+        """Whether a call has taken the `hello` with this nonce."""
+        _, hellos = await self._read("nonce = ?", nonce)
+        return not all(hello.free for hello in hellos)
+
+    async def sweep(self, tx: Transaction, now: datetime) -> None:
         await tx.execute(
             "DELETE FROM business_sightings WHERE business = ? AND connected_at < ?",
-            *(self._business, (clock.now() - HELLO_LIFETIME).timestamp()),
+            *(self._business, (now - HELLO_LIFETIME).timestamp()),
         )
 
     async def _find(self, leg: Sighting) -> Sighting | None:

@@ -12,7 +12,8 @@ from offhook.business.atep.sessions import Session
 from offhook.business.atep.step import Step
 from offhook.business.business import Business, rate_limited
 from offhook.business.voice.countersigning import countersign
-from offhook.errors import StoreError, Unreachable, VerificationError
+from offhook.errors import StoreError
+from offhook.protocols.atep.card import SignedCard
 from offhook.protocols.atep.envelope import Envelope, read_envelope
 from offhook.protocols.atep.errors import AtepError
 from offhook.protocols.atep.messages import Hello, Working
@@ -22,7 +23,9 @@ from offhook.protocols.atep.values import CLOCK_SKEW, Shape, new_id
 from offhook.runtime import clock, load, logs
 from offhook.runtime.limits import Rate
 
-WORKING_AFTER_S = 0.75 * REPLY_LIMIT_S
+WORKING_AFTER_S = 0.6 * REPLY_LIMIT_S
+"""The rest is for the network. A node that lags says `working` sooner still."""
+SOONEST_WORKING_S = 0.25
 RETRY_AFTER_MS = 250
 HELLO_FLOOD_FACTOR = 5
 """One address may send this many times a platform's `hello`s, each of which costs us a fetch."""
@@ -44,7 +47,9 @@ class AtepEndpoint:
         ]
 
     async def _post(self, http: Request) -> Response:
-        deadline = asyncio.get_running_loop().time() + WORKING_AFTER_S
+        runtime = self._business.runtime
+        patience = max(WORKING_AFTER_S - 2 * runtime.load.lag(), SOONEST_WORKING_S)
+        deadline = runtime.loop.time() + patience
         session = http.path_params.get("session", "")[:128] or None
         try:
             request = read_envelope(await http.body())
@@ -95,14 +100,10 @@ class AtepEndpoint:
         return outcome
 
     async def _authenticate(self, request: Envelope, card_url: str, deadline: float) -> None:
-        try:
-            await self._business.finder.checked(
-                card_url, lambda found: request.verify(found.card, clock.now()), deadline
-            )
-        except Unreachable:  # with no detail, which would tell a stranger about our network
-            raise AtepError("bad_signature", "Your card could not be fetched.") from None
-        except VerificationError as problem:
-            raise AtepError("bad_signature", str(problem)) from None
+        def signed_by(found: SignedCard) -> None:
+            request.verify(found.card, clock.now())
+
+        await self._business.check_signature("The envelope's `sig`", card_url, signed_by, deadline)
 
     async def _poll(self, http: Request) -> Response:
         """An unknown session and an unknown `after` look the same, as polls prove nothing."""

@@ -9,7 +9,7 @@ from offhook.business.atep.step import Step
 from offhook.business.business import Business, rate_limited
 from offhook.errors import Unreachable, VerificationError
 from offhook.protocols.atep.envelope import Envelope
-from offhook.protocols.atep.errors import AtepError
+from offhook.protocols.atep.errors import AtepError, Error
 from offhook.protocols.atep.frames import new_challenge
 from offhook.protocols.atep.handshake import BINDING_S, FASTEST_PACE_MS
 from offhook.protocols.atep.matching import HELLO_LIFETIME, Sighting
@@ -23,6 +23,10 @@ from offhook.runtime.store import Transaction
 REGISTRY_SECONDS = 1.5
 """Within the two seconds in which a `hello` must be answered."""
 RETRY_SECONDS = 60
+NO_CALL = (
+    "No call matched your `hello`, so we keyed no challenge. `call_ref` must give the numbers that "
+    "our end saw, and the time of connection within 8 s, for exactly one call."
+)
 STRANGERS_FACTOR = 10
 """Domains are cheap, so all strangers together open only this many times one's sessions."""
 
@@ -120,8 +124,23 @@ async def bind(step: Step, request: Envelope) -> None:
         raise AtepError("binding_failed", "The session is already bound.")
     await step.save()  # before judging it, or guesses sent together would each get an answer
     if request.expect(Bind).heard != session.challenge:
-        raise AtepError("binding_failed", "That is not the challenge that we keyed.")
-    if not await step.ask_leg(LegRequest("vouch", seconds=BINDING_S)):
-        raise AtepError("binding_failed", "Your challenge was not heard on the call.")
+        raise await _failure(step, "That is not the challenge that we keyed.")
+    callback = await step.leg_reply(LegRequest("vouch", seconds=BINDING_S))
+    if callback is None:
+        raise await _failure(step, "Your challenge was not heard on the call.")
+    if not (session.hello.spoken or session.hello.resume):
+        session.heard = callback or None
     session.binding = session.released = False
     step.reply(Bound(clock.now()))
+
+
+async def explained(step: Step, error: Error) -> Error:
+    """The reply to a caller's `error`: the same, unless we know better why a binding failed."""
+    if error.code != "binding_failed" or not step.session.binding:
+        return error
+    return (await _failure(step, error.detail.text)).body
+
+
+async def _failure(step: Step, otherwise: str | None) -> AtepError:
+    matched = await step.business.sightings.was_matched(step.session.hello.call_ref.nonce)
+    return AtepError("binding_failed", otherwise if matched else NO_CALL)

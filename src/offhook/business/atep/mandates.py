@@ -5,9 +5,7 @@ from msgspec import structs
 from offhook.business.atep.sessions import Approval, Session, WaitingIntent
 from offhook.business.atep.step import Step
 from offhook.business.business import Business
-from offhook.errors import Unreachable, VerificationError
-from offhook.protocols import signing
-from offhook.protocols.atep.delegation import Mandate, terms_digest
+from offhook.protocols.atep.delegation import Mandate, terms_digest, verify_credential
 from offhook.protocols.atep.envelope import Envelope
 from offhook.protocols.atep.errors import AtepError
 from offhook.protocols.atep.messages import Intent
@@ -32,13 +30,11 @@ async def accept_mandate(step: Step, request: Envelope) -> Intent:
     waiting = session.waiting
     if waiting is None:
         raise AtepError("malformed", "No intent is waiting for a mandate.")
-    try:
-        await step.business.finder.checked(
-            session.granted.delegation.principal.platform,
-            lambda found: signing.verify_signed(wire, found.card.keys, clock.now(), "credential"),
-        )
-    except (Unreachable, VerificationError):
-        raise AtepError("bad_signature", "The mandate is not signed by the platform.") from None
+    await step.business.check_signature(
+        "The mandate's `credential`",
+        session.granted.delegation.principal.platform,
+        lambda found: verify_credential(wire, found, clock.now(), "AtepMandate"),
+    )
     if not mandate.covers(waiting.intent.intent, waiting.reference, waiting.terms):
         raise AtepError("mandate_required", "The mandate is for other terms.", terms=waiting.terms)
     mandate.check_in_force(clock.now(), waiting.shown_at)

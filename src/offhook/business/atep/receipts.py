@@ -3,10 +3,10 @@
 The order is what survives a crash: record the intent, commit at the desk, then sign.
 """
 
-from contextlib import suppress
-
 from offhook.business.atep import mandates
+from offhook.business.atep.delegation import is_revoked
 from offhook.business.atep.sessions import Grant, Overtaken, Proposal, Session
+from offhook.business.atep.spoken_hello import corrects, likely_hello
 from offhook.business.atep.step import Effect, Step
 from offhook.business.bookings import changes
 from offhook.business.business import Business
@@ -16,7 +16,6 @@ from offhook.conversation.records.misdelivery import (
     check_addressee,
     report_misdelivery,
 )
-from offhook.errors import Unreachable, VerificationError
 from offhook.protocols.atep.card import SignedCard
 from offhook.protocols.atep.envelope import Envelope
 from offhook.protocols.atep.errors import AtepError
@@ -33,15 +32,13 @@ from offhook.protocols.atep.receipt import (
     sign_receipt,
     verify_signature,
 )
-from offhook.protocols.atep.sentences import caller_hello
 from offhook.protocols.atep.session import State
 from offhook.protocols.atep.values import Shape
-from offhook.protocols.canonical import Json, read_object
+from offhook.protocols.canonical import Json
 from offhook.runtime import clock
 from offhook.runtime.store import Transaction
 
 REVOCATION_SECONDS = 3
-MAX_REVOCATION_BYTES = 4096
 
 
 async def confirm(step: Step, request: Envelope) -> None:
@@ -53,9 +50,8 @@ async def confirm(step: Step, request: Envelope) -> None:
             await withdraw(step)
             return step.reply(Confirm(proposal.intent, proposal.summary, False, disagreement))
         await check_revocation(business, session.granted)
-        caller = await business.finder.by_url(session.hello.caller_card)
         await changes.check_unchanged(business, proposal)
-        await step.save(_reservation(business, session, proposal), caller_card=caller.wire)
+        await step.save(_reservation(business, session, proposal), committed=True)
     except AtepError as refusal:
         if not isinstance(refusal, Overtaken):
             session.approval = None  # it may be why, and then asking again must bring a new one
@@ -75,17 +71,8 @@ async def _disagreement(step: Step, answer: Confirm, proposal: Proposal) -> str 
 
 
 async def check_revocation(business: Business, grant: Grant) -> None:
-    delegation, revoked = grant.delegation, None
-    with suppress(Unreachable, ValueError):
-        reply = await business.runtime.fetcher.request(
-            "GET",
-            delegation.revocation_url,
-            timeout=REVOCATION_SECONDS,
-            max_bytes=MAX_REVOCATION_BYTES,
-        )
-        said = read_object(reply.body).get("revoked")
-        revoked = said if said is True or (said is False and reply.status == 200) else None
-    delegation.check_revocation(revoked, clock.now())
+    revoked = await is_revoked(business, grant.delegation, REVOCATION_SECONDS)
+    grant.delegation.check_revocation(revoked, clock.now())
 
 
 def _reservation(business: Business, session: Session, proposal: Proposal) -> Effect:
@@ -137,7 +124,7 @@ async def settle(step: Step) -> None:
     if done:
         await issue_receipt(step, proposal, account)
     else:
-        session.caller_card = None
+        session.committed = False
         step.reply(AtepError("not_available", "That time has just been taken.").body)
         await step.save(account)
 
@@ -150,22 +137,19 @@ async def withdraw(step: Step) -> None:
 
 async def report_done(step: Step, response: Shape, done: Proposal, *effects: Effect) -> None:
     """For what needs no confirming. Whatever can fail comes before the result that says so."""
-    caller = await step.business.finder.by_url(step.session.hello.caller_card)
     step.reply(Result(done.intent, response.to_wire()))
-    step.session.caller_card = caller.wire
     await issue_receipt(step, done, *effects)
 
 
 async def issue_receipt(step: Step, done: Proposal, *effects: Effect) -> None:
     """Sign, and store the receipt in one transaction with `effects`."""
     business, session = step.business, step.session
-    caller = session.caller_card or (await business.finder.by_url(session.hello.caller_card)).wire
     log = await step.log()
     receipt = _receipt(business, session, done, log)
     wire = sign_receipt(receipt.to_wire(), "answerer", business.identity.keyring.key)
-    cards = {"caller": caller, "answerer": business.identity.signed_card.wire}
+    cards = {"caller": None, "answerer": business.identity.signed_card.wire}
     kept = None if session.log_has_gap else log
-    session.caller_card = None
+    session.committed = False
     step.reply(receipt, wire)
     await step.save(*effects, lambda tx: business.archive.add_receipt(tx, wire, cards, kept))
 
@@ -173,9 +157,7 @@ async def issue_receipt(step: Step, done: Proposal, *effects: Effect) -> None:
 def _receipt(business: Business, session: Session, done: Proposal, log: list[bytes]) -> Receipt:
     hello, grant, party = session.hello, session.granted, business.identity.party
     principal = grant.delegation.principal
-    spoken = hello.spoken or caller_hello(
-        principal.name, principal.contact, hello.language, records=hello.records
-    )
+    spoken = hello.spoken or likely_hello(hello, principal, session.heard)
     return Receipt(
         session=session.id,
         intent=done.intent,
@@ -199,35 +181,49 @@ def _receipt(business: Business, session: Session, done: Proposal, log: list[byt
 
 async def countersign(step: Step, request: Envelope) -> Envelope:
     """Take the caller's signature, however late. Only a timely one is part of the log."""
-    business, session = step.business, step.session
+    business, session, identity = step.business, step.session, step.business.identity
     receipt, wire = request.expect(Receipt), request.wire["body"]
     await _check_addressee(business, session, receipt)
-    ours = await business.archive.bundle(receipt_id(wire), with_log=False)
-    if ours is None or receipt.session != session.id:
+    stored = await business.archive.bundle(receipt_id(wire), with_log=False)
+    wrong = None if stored else await _corrected(step, wire)
+    if not (stored or wrong) or receipt.session != session.id:
         raise AtepError("malformed", "That is not a receipt of this session.")
-    complete: Json = {**ours["receipt"]}
-    complete["signatures"] = {**complete["signatures"], "caller": receipt.signatures.caller}
+    ours = stored["receipt"] if stored else sign_receipt(wire, "answerer", identity.keyring.key)
+    complete = {**ours, "signatures": {**ours["signatures"], "caller": receipt.signatures.caller}}
 
     def signed_by(found: SignedCard) -> Json:
         verify_signature(complete, "caller", found.card)
         return found.wire
 
-    try:
-        caller = await business.finder.checked(session.hello.caller_card, signed_by)
-    except (Unreachable, VerificationError):
-        raise AtepError("bad_signature", "The caller's signature on the receipt fails.") from None
+    what = "The receipt's `signatures.caller`"
+    cards = {
+        "caller": await business.check_signature(what, session.hello.caller_card, signed_by),
+        "answerer": stored["cards"]["answerer"] if stored else identity.signed_card.wire,
+    }
 
     async def store(tx: Transaction) -> None:
-        await business.archive.add_receipt(tx, complete, {**ours["cards"], "caller": caller})
+        if wrong and not await business.archive.rename_receipt(tx, wrong, receipt_id(wire)):
+            raise Overtaken
+        await business.archive.add_receipt(tx, complete, cards)
 
     if session.state is not State.SIGNED:
         await business.runtime.store.run(store)
-        return business.identity.seal(receipt, session.id, wire_body=complete)
+        return identity.seal(receipt, session.id, wire_body=complete)
     step.accept(request)
     step.reply(receipt, complete)
     await step.save(store)
     assert step.first_reply
     return step.first_reply
+
+
+async def _corrected(step: Step, theirs: Json) -> str | None:
+    """The id of a receipt of ours that differs from this only in a hello that we had to guess."""
+    session = step.session
+    if session.hello.spoken or not session.grant:
+        return None
+    name = session.grant.delegation.principal.name
+    waiting = await step.business.archive.awaiting_signature(session.id)
+    return next((receipt_id(ours) for ours in waiting if corrects(theirs, ours, name)), None)
 
 
 async def _check_addressee(business: Business, session: Session, receipt: Receipt) -> None:

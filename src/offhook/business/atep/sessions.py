@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from typing import Literal
 
 import msgspec
-from msgspec import Struct, structs
+from msgspec import Struct, field, structs
 
 from offhook.business.desk import Booking, Quoted
 from offhook.protocols.atep.delegation import Delegation, Mandate
@@ -107,8 +107,10 @@ class Session(Struct, kw_only=True, omit_defaults=True):
     waiting: WaitingIntent | None = None
     approval: Approval | None = None
     proposal: Proposal | None = None
-    caller_card: Json | None = None
-    """Set exactly while a commitment is recorded and has no receipt. Finishing needs no fetch."""
+    committed: bool | Json = field(default=False, name="caller_card")
+    """A commitment is recorded and has no receipt. An earlier release stored a card to say so."""
+    heard: str | None = None
+    """The callback number that the leg heard, from a caller whose `hello` does not quote it."""
     version: int = 0
 
     @property
@@ -136,7 +138,7 @@ class Status(Struct, frozen=True):
 
 
 class LegRequest(Struct, frozen=True):
-    """What a session asks of its leg, over the bus. The leg answers `DONE`, or anything else."""
+    """What a session asks of its leg, over the bus. The leg answers `DONE` and any words."""
 
     action: Literal["vouch", "transfer", "join", "say"]
     text: str = ""
@@ -227,9 +229,9 @@ class Sessions:
             )
         )
 
-    async def sweep(self, tx: Transaction) -> None:
+    async def sweep(self, tx: Transaction, now: datetime) -> None:
         tx.after_commit(self._at_hand.clear)
-        old, args = "business = ? AND keep_until < ?", (self._business, clock.timestamp())
+        old, args = "business = ? AND keep_until < ?", (self._business, now.timestamp())
         await tx.execute(
             "DELETE FROM business_log WHERE business = ?"
             f" AND session IN (SELECT id FROM business_sessions WHERE {old})",

@@ -66,13 +66,17 @@ class Step:
 
     async def ask_leg(self, request: LegRequest) -> bool:
         """Whether the session's leg, on whichever node, did it."""
+        return await self.leg_reply(request) is not None
+
+    async def leg_reply(self, request: LegRequest) -> str | None:
+        """What the leg answered, or None if it could not do it."""
         bus, subject = self.business.runtime.bus, leg_subject(self.session.id)
         try:
             reply = await bus.request(subject, msgspec.json.encode(request), request.seconds + 1)
         except Unreachable:
-            return False
+            return None
         self._told = None  # it goes on when it hears that the step is saved
-        return reply == DONE
+        return reply.removeprefix(DONE).decode() if reply.startswith(DONE) else None
 
     async def keep_open(self) -> None:
         """Save a request that is slow to answer, so that a poll for it is told to wait."""

@@ -204,7 +204,8 @@ class VoiceAgreements:
             raise Unreachable("The desk has not said whether an agreed change was made.")
 
     async def _sweep(self) -> None:
+        now = await self._business.runtime.trusted_time.now()
         await self._store.execute(
             "DELETE FROM reception_agreements WHERE business = ? AND made_at < ?",
-            *(self._business.key, (clock.now() - self._business.retention).timestamp()),
+            *(self._business.key, (now - self._business.retention).timestamp()),
         )

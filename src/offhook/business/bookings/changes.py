@@ -31,6 +31,7 @@ async def hold_new(
         await business.claims.check_room(tx, principal, "bookings")
         await business.claims.add(tx, wanted.reference, principal, "holds", _hold_until(business))
 
+    await business.require_whole_calendar()
     await business.runtime.store.run(reserve)
     held = await hold(business, wanted)
     if held is None:
@@ -41,6 +42,7 @@ async def hold_new(
 async def hold(
     business: Business, booking: Booking, until: datetime | None = None
 ) -> Booking | None:
+    await business.require_whole_calendar()
     return await business.ask_desk(business.desk.hold(booking, until or _hold_until(business)))
 
 

@@ -2,6 +2,8 @@
 
 import asyncio
 import logging
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from datetime import UTC, datetime, timedelta
 
 import msgspec
@@ -19,12 +21,13 @@ from offhook.protocols.atep.values import new_id
 from offhook.protocols.canonical import Json
 from offhook.runtime import clock
 from offhook.runtime.context import Runtime
-from offhook.runtime.store import Transaction
+from offhook.runtime.store import Store, Transaction
 
 log = logging.getLogger(__name__)
 
 DELEGATION_LIFETIME = timedelta(hours=1)
 MANDATE_LIFETIME = timedelta(minutes=15)
+REVOCATION_POLL_SECONDS = 1
 REVOCATION_PATH = "/atep/delegations"
 
 
@@ -38,6 +41,11 @@ class Issued(Struct, frozen=True):
     scope: str
     expires: datetime
     revoked: bool
+
+
+async def is_revoked(store: Store, call: str) -> bool:
+    query = "SELECT 1 FROM caller_delegations WHERE call = ? AND revoked = 1"
+    return await store.one(query, call) is not None
 
 
 class Authority:
@@ -111,8 +119,7 @@ class Authority:
         )
 
     async def is_revoked(self, call: str) -> bool:
-        query = "SELECT 1 FROM caller_delegations WHERE call = ? AND revoked = 1"
-        return await self._store.one(query, call) is not None
+        return await is_revoked(self._store, call)
 
     @property
     def route(self) -> Route:
@@ -133,7 +140,7 @@ class Authority:
         approved, answered_at = False, None
         await self._keep(Consent(question, approved, answered_at))
         try:
-            async with asyncio.timeout((question.answer_by - clock.now()).total_seconds()):
+            async with self._while_open(question):
                 if approver:
                     approved, answered_at = await approver(question) is True, clock.now()
         except TimeoutError:
@@ -142,7 +149,7 @@ class Authority:
             log.error("the approver failed with %s, which is a no", type(failure).__name__)
         approved = approved and clock.now() <= question.answer_by
         await self._keep(Consent(question, approved, answered_at))
-        if not approved:
+        if not approved or await self.is_revoked(question.call):
             return None
         mandate = atep.Mandate(
             action=question.action,
@@ -154,6 +161,23 @@ class Authority:
         return self._identity.keyring.key.signed(
             {**mandate.to_wire(), "terms": terms}, "credential"
         )
+
+    @asynccontextmanager
+    async def _while_open(self, question: Question) -> AsyncIterator[None]:
+        """Raises TimeoutError once its time has run out, or its delegation is revoked."""
+
+        async def watch() -> None:
+            while not await self.is_revoked(question.call):
+                await asyncio.sleep(REVOCATION_POLL_SECONDS)
+            if not limit.expired():
+                limit.reschedule(0)
+
+        async with asyncio.timeout((question.answer_by - clock.now()).total_seconds()) as limit:
+            watching = self._runtime.spawn(watch())
+            try:
+                yield
+            finally:
+                watching.cancel()
 
     async def _keep(self, consent: Consent) -> None:
         question = consent.question
@@ -170,9 +194,6 @@ class Authority:
         )
         return [msgspec.json.decode(evidence, type=Consent) for (evidence,) in rows]
 
-    async def sweep(self, tx: Transaction, retention: timedelta) -> None:
-        now = clock.now()
+    async def sweep(self, tx: Transaction, now: datetime, kept_from: datetime) -> None:
         await tx.execute("DELETE FROM caller_delegations WHERE expires < ?", now.timestamp())
-        await tx.execute(
-            "DELETE FROM caller_consents WHERE shown_at < ?", (now - retention).timestamp()
-        )
+        await tx.execute("DELETE FROM caller_consents WHERE shown_at < ?", kept_from.timestamp())

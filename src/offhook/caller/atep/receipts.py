@@ -12,7 +12,8 @@ from offhook.caller.atep.agreement import Agreement, check_receipt
 from offhook.caller.order import Order
 from offhook.caller.pending import GIVE_UP_AFTER, Pending
 from offhook.caller.tables import OWNER
-from offhook.calls.report import Outcome, with_outcomes
+from offhook.caller.unfinished import UnfinishedCalls
+from offhook.calls.report import CallReport, Outcome
 from offhook.conversation.atep_client import AtepClient, Progress, Rejected
 from offhook.conversation.records.archive import Archive
 from offhook.conversation.records.misdelivery import Misdelivered, report_misdelivery
@@ -35,6 +36,8 @@ COUNTERSIGN_JOB = "countersign"
 SETTLE_AFTER = timedelta(seconds=60)
 """By then the call that began it has usually given up, or its process is gone."""
 
+_NO_RECEIPT = "We sent it, and have no receipt yet."
+
 
 class _Sent(Struct, frozen=True):
     id: str
@@ -53,10 +56,11 @@ class Settlement:
         finder: CardFinder,
         archive: Archive,
         pending: Pending,
+        unfinished: UnfinishedCalls,
     ) -> None:
         self._runtime, self._store, self._jobs = runtime, runtime.store, runtime.jobs
         self._identity, self._finder, self._archive = identity, finder, archive
-        self._pending = pending
+        self._pending, self._unfinished = pending, unfinished
         self._jobs.handle(SETTLE_JOB, self._settle_later)
         self._jobs.handle(COUNTERSIGN_JOB, self._countersign_later)
 
@@ -72,6 +76,7 @@ class Settlement:
         async def remember(tx: Transaction) -> None:
             await self._pending.add(tx, sent.id, order, progress.peer.url, commitment, record)
             await self._schedule(tx, {"id": sent.id, "call": sent.call})
+            await self._unfinished.note(tx, sent.call, _outcome(agreed, "unknown", _NO_RECEIPT))
 
         await self._store.run(remember)
         return await self._settle(sent, exchange, request, maybe_sent=False)
@@ -83,20 +88,16 @@ class Settlement:
                 outcome = await self._resume(request)
             except Unreachable as problem:
                 raise UsageError(f"{problem} We will not call again until it is known.") from None
-            if outcome and outcome.done:
-                raise UsageError(
-                    f"The last call to them went through after all. {outcome.summary} "
-                    "Call again if you want this one too."
-                )
             if outcome and outcome.status == "unknown":  # it is now one for the user to check
                 return await self.settle_first(order, card_url)
+        await self._pending.require_all_told(order, card_url)
 
     async def keep(
         self,
         exchange: AtepClient,
         agreed: Agreement,
         envelope: Envelope,
-        request: str | None = None,
+        sent: _Sent | None = None,
     ) -> Outcome:
         """Check, sign and store the receipt in `envelope`, and send them our signature."""
         envelope.expect(Receipt)
@@ -112,19 +113,20 @@ class Settlement:
         wire = sign_receipt(envelope.wire["body"], "caller", self._identity.keyring.key)
         cards = {"caller": self._identity.signed_card.wire, "answerer": progress.peer.wire}
         name = receipt_id(wire)
+        outcome = _outcome(agreed, receipt.outcome, receipt.summary, name)
 
         async def store(tx: Transaction) -> None:
             await self._archive.add_receipt(tx, wire, cards, progress.log[:-1])
             job = {"receipt": name, "card": progress.peer.url}
             await self._jobs.enqueue(tx, COUNTERSIGN_JOB, job, clock.now() + SETTLE_AFTER, key=name)
-            if request:
-                await self._forget(tx, request)
+            if sent:
+                await self._close(tx, sent, outcome)
 
         await self._store.run(store)
         with suppress(Unreachable, PeerError):  # it is agreed either way, and the job tries again
             (await exchange.send(receipt, wire)).expect(Receipt)
             await self._store.run(lambda tx: self._jobs.cancel(tx, COUNTERSIGN_JOB, name))
-        return _outcome(agreed, receipt.outcome, receipt.summary, name)
+        return outcome
 
     async def _settle(
         self, sent: _Sent, exchange: AtepClient, request: Envelope, *, maybe_sent: bool
@@ -141,22 +143,18 @@ class Settlement:
         except OffhookError as problem:
             taken = agreed is not sent.agreed
             if not taken or clock.now() - sent.since < CLOCK_SKEW:
-                return _outcome(
-                    agreed, "unknown", f"We sent it, and have no receipt yet. {problem}"
-                )
+                return _outcome(agreed, "unknown", f"{_NO_RECEIPT} {problem}")
             # So late, their result came in a fresh envelope, and our log can no longer be theirs.
             summary = f"They took the message, as {agreed.reference}. Its receipt was lost."
             outcome = structs.replace(_outcome(agreed, agreed.outcome, summary), done=True)
         else:
-            outcome = await self._conclude(exchange, agreed, reply, sent.id)
-        if outcome.status == "unknown":
-            await self._store.run(lambda tx: self._pending.leave_to_user(tx, sent.id))
-        elif not outcome.receipt_id:
-            await self._store.run(lambda tx: self._forget(tx, sent.id))
+            outcome = await self._conclude(exchange, agreed, reply, sent)
+        if not outcome.receipt_id:
+            await self._store.run(lambda tx: self._close(tx, sent, outcome))
         return outcome
 
     async def _conclude(
-        self, exchange: AtepClient, agreed: Agreement, reply: Envelope, request: str
+        self, exchange: AtepClient, agreed: Agreement, reply: Envelope, sent: _Sent
     ) -> Outcome:
         # A `message` has no reference until it is taken, and a read-back always has a summary.
         acted = agreed.summary is None and agreed.reference is not None
@@ -170,7 +168,7 @@ class Settlement:
             case Fallback(reason=reason) if not (acted or agreed.summary):
                 return _outcome(agreed, "fallback", f"They asked to go on by voice. {reason}")
         try:
-            return await self.keep(exchange, agreed, reply, request)
+            return await self.keep(exchange, agreed, reply, sent)
         except AtepError as wrong:  # asking again would bring the same reply
             return _outcome(agreed, "unknown", f"We did not sign. {wrong}")
 
@@ -191,19 +189,12 @@ class Settlement:
         exchange = self._exchange(sent.progress)
         outcome = await self._settle(sent, exchange, read_envelope(sent.request), maybe_sent=True)
         if await self._pending.record(request):
-            if clock.now() - sent.since < GIVE_UP_AFTER:
+            if await self._runtime.trusted_time.now() - sent.since < GIVE_UP_AFTER:
                 raise Unreachable(
                     f"It is not yet known what came of {outcome.reference or 'our message'}."
                 )
-            await self._store.run(lambda tx: self._forget(tx, request))
-        await self._amend_report(sent.call, outcome)
+            await self._store.run(lambda tx: self._close(tx, sent, outcome))
         return outcome
-
-    async def _amend_report(self, call: str, outcome: Outcome) -> None:
-        if report := await self._archive.call(call):
-            outcomes = tuple(outcome if o.status == "unknown" else o for o in report.outcomes)
-            amended = with_outcomes(report, outcomes)
-            await self._archive.add_call(amended, recorded=True)  # its words are already gone
 
     async def _countersign_later(self, job: dict[str, Any]) -> None:
         bundle = await self._archive.bundle(job["receipt"], with_log=False)
@@ -211,7 +202,7 @@ class Settlement:
             return
         wire: Json = bundle["receipt"]
         receipt = Receipt.from_wire(wire)
-        if clock.now() - receipt.issued < GIVE_UP_AFTER:
+        if await self._runtime.trusted_time.now() - receipt.issued < GIVE_UP_AFTER:
             progress = Progress(
                 peer=await self._finder.by_url(job["card"]), session=receipt.session
             )
@@ -221,9 +212,32 @@ class Settlement:
     def _exchange(self, progress: Progress) -> AtepClient:
         return AtepClient(self._identity, self._finder, self._runtime.fetcher, progress)
 
-    async def _forget(self, tx: Transaction, request: str) -> None:
-        await self._pending.forget(tx, request)
-        await self._jobs.cancel(tx, SETTLE_JOB, request)
+    async def _close(self, tx: Transaction, sent: _Sent, outcome: Outcome) -> None:
+        """Ask them no more about a request, and put what came of it in its call's report."""
+        if outcome.status == "unknown":
+            await self._pending.leave_to_user(tx, sent.id)
+        else:
+            await self._pending.settled(tx, sent.id, outcome)
+        await self._jobs.cancel(tx, SETTLE_JOB, sent.id)
+        await self._unfinished.note(tx, sent.call, outcome, _bare_report(sent))
+
+
+def _bare_report(sent: _Sent) -> CallReport:
+    """For a request that an earlier release stored with no report of its call."""
+    card = sent.progress.peer
+    return CallReport(
+        id=sent.call,
+        direction="outbound",
+        peer=next(iter(card.card.numbers), card.url),
+        started_at=sent.since,
+        counterpart="agent",
+        label="unverified",
+        reasons=(),
+        outcomes=(_outcome(sent.agreed, "unknown", _NO_RECEIPT),),
+        mode="atep",
+        party=card.card.party.name,
+        session=sent.progress.session,
+    )
 
 
 def _outcome(agreed: Agreement, status: str, summary: str, receipt: str | None = None) -> Outcome:

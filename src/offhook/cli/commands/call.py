@@ -1,6 +1,7 @@
 """`offhook call`."""
 
 import asyncio
+import sys
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import Annotated
@@ -10,11 +11,13 @@ from cyclopts import Parameter
 
 from offhook.caller import plan
 from offhook.caller.caller import Caller
+from offhook.caller.pending import AlreadyDone
 from offhook.calls.tasks import Principal
+from offhook.cli import EXIT_ERROR
 from offhook.cli.ui import terminal
 from offhook.cli.ui.display import Commentary, download_bar, show_report
 from offhook.cli.ui.options import AsJson, ConfigFile, Flag
-from offhook.cli.ui.output import errors, print_json
+from offhook.cli.ui.output import errors, print_error, print_json
 from offhook.cli.ui.tasks import TaskFlags, read_tasks
 from offhook.cli.ui.typed import read_money
 from offhook.errors import SettingsError, Unreachable, UsageError, VerificationError
@@ -76,21 +79,29 @@ async def call(
         return 1
     with naming_every_extra(settings), download_bar() as progress:
         async with open_caller(settings, progress) as caller, _saying_if_cut_short():
-            report = await caller.call(
-                target,
-                *tasks,
-                principal=principal,
-                card=card,
-                approver=caller.approver or terminal.approve,
-                max_spend=cap,
-                human_audible=human_audible,
-                despite=despite,
-                on_event=None if as_json else Commentary(),
-            )
-    if as_json:
-        print_json({"done": report.done, **msgspec.to_builtins(report)})
-    else:
-        show_report(report)
+            try:
+                report = await caller.call(
+                    target,
+                    *tasks,
+                    principal=principal,
+                    card=card,
+                    approver=caller.approver or terminal.approve,
+                    max_spend=cap,
+                    human_audible=human_audible,
+                    despite=despite,
+                    on_event=None if as_json else Commentary(),
+                    tell_later=True,
+                )
+            except AlreadyDone as earlier:
+                print_error(str(earlier))
+                await caller.told(earlier)
+                return EXIT_ERROR
+            if as_json:
+                print_json({"done": report.done, **msgspec.to_builtins(report)})
+            else:
+                show_report(report)
+            sys.stdout.flush()
+            await caller.told(report)
     return 0 if report.done else 1
 
 
@@ -99,7 +110,7 @@ async def _saying_if_cut_short() -> AsyncIterator[None]:
     try:
         yield
     except asyncio.CancelledError:
-        errors.print("Cut short. What we had confirmed may stand: the next call to them finds out.")
+        errors.print("Cut short. What we had confirmed may stand: the next call to them says so.")
         raise
 
 

@@ -74,6 +74,7 @@ async def export_receipt(
     *,
     out: Path | None = None,
     ics: Flag = False,
+    with_log: Flag = False,
     without_log: Flag = False,
     config: ConfigFile = DEFAULT_FILE,
 ) -> int:
@@ -85,10 +86,14 @@ async def export_receipt(
         A new file to write, in place of standard output. One that ends in .ics implies --ics.
     ics
         Write a calendar entry instead.
+    with_log
+        Include the session's messages even if they tell of the call's other tasks.
     without_log
-        Leave out the session's messages, which hold a phone number and any earlier tasks.
+        Always leave out the session's messages, which hold a phone number.
     """
-    bundle = await _bundle(config, which, with_log=not without_log)
+    if with_log and without_log:
+        raise UsageError("Give --with-log or --without-log, not both.")
+    bundle = await _bundle(config, which, with_log=with_log if with_log or without_log else None)
     if ics or (out and out.suffix.lower() == ".ics"):
         from offhook.conversation.records.ical import to_ical
 
@@ -98,7 +103,7 @@ async def export_receipt(
     return 0
 
 
-async def _bundle(config: Path, which: str | None, *, with_log: bool = True) -> Json:
+async def _bundle(config: Path, which: str | None, *, with_log: bool | None = None) -> Json:
     async with _archives(config) as archives:
         wanted = await _newest_id(archives, which) or (which or "").strip().lower()
         for archive in archives:

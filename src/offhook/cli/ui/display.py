@@ -138,6 +138,8 @@ def show_report(report: CallReport) -> None:
         console.print(plain(" ".join(report.reasons)))
     bound = f", bound in {report.binding_seconds:.1f} s" if report.binding_seconds else ""
     verdict = ("Done", "bold green") if report.done else ("Not done", "bold red")
+    if report.partly_done:
+        verdict = ("Partly done, and what was done stands", "bold yellow")
     if any(outcome.status == "unknown" for outcome in report.outcomes):
         verdict = ("Not known, so do not ask for it again yet", "bold yellow")
     timing = f"{report.seconds_on_line:.1f} s on the line{bound}"

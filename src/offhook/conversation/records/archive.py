@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Iterable
-from datetime import timedelta
-from typing import Any, NamedTuple, Self
+from datetime import datetime
+from typing import NamedTuple, Self
 
 import msgspec
 from msgspec import structs
@@ -11,6 +11,7 @@ from msgspec import structs
 from offhook.calls.events import Event, Pressed, Spoke
 from offhook.calls.report import CallReport, marked_events, without_quotes
 from offhook.conversation.events import PartyEvent
+from offhook.protocols.atep.log_scope import is_only_about
 from offhook.protocols.atep.receipt import receipt_id
 from offhook.protocols.canonical import Json, canonical
 from offhook.runtime import clock
@@ -123,16 +124,38 @@ class Archive:
             *(self.owner, session) * 2,
         )
 
-    async def bundle(self, receipt: str, *, with_log: bool = True) -> Json | None:
+    async def bundle(self, receipt: str, *, with_log: bool | None = None) -> Json | None:
+        """By default with its log only if that tells of no other task, as a bundle is passed on."""
         row = await self._store.one(
-            f"SELECT receipt, cards, {'log' if with_log else 'NULL'} FROM receipts"
+            f"SELECT receipt, cards, {'NULL' if with_log is False else 'log'} FROM receipts"
             " WHERE owner = ? AND id = ?",
             *(self.owner, receipt),
         )
         if row is None:
             return None
-        parts = zip(("receipt", "cards", "log"), row, strict=True)
-        return {name: msgspec.json.decode(part) for name, part in parts if part is not None}
+        wire, cards, log = (part and msgspec.json.decode(part) for part in row)
+        # An earlier release stored the caller's card while it waited for the caller's signature.
+        cards = {side: cards[side] if wire["signatures"][side] else None for side in cards}
+        if log is None or not (with_log or is_only_about(wire, log)):
+            return {"receipt": wire, "cards": cards}
+        return {"receipt": wire, "cards": cards, "log": log}
+
+    async def awaiting_signature(self, session: str) -> list[Json]:
+        """The session's receipts that only one side has signed."""
+        rows = await self._store.all(
+            "SELECT receipt FROM receipts WHERE owner = ? AND session = ? AND both_signed = 0",
+            *(self.owner, session),
+        )
+        return [msgspec.json.decode(receipt) for (receipt,) in rows]
+
+    async def rename_receipt(self, tx: Transaction, old: str, new: str) -> bool:
+        """Before a correction is stored. False if it has been signed or corrected meanwhile."""
+        return bool(
+            await tx.execute(
+                "UPDATE receipts SET id = ? WHERE owner = ? AND id = ? AND both_signed = 0",
+                *(new, self.owner, old),
+            )
+        )
 
     async def receipts(self, *, reference: str | None = None, limit: int = 100) -> list[Json]:
         """Newest first."""
@@ -144,37 +167,38 @@ class Archive:
         return [msgspec.json.decode(receipt) for (receipt,) in rows]
 
     async def add_call(self, report: CallReport, *, recorded: bool, ended: bool = True) -> None:
-        """Words are kept only where our hello announced a recording. Receipts are kept apart."""
-        kept: dict[str, Any] = {"bundles": ()}
-        if not (recorded and hello_was_given(report.events)):
-            report = without_quotes(report)
-            kept |= {"transcript": (), "events": tuple(map(wordless, marked_events(report)))}
-        await self.put_call(structs.replace(report, **kept), ended=ended)
+        await self.put_call(as_kept(report, recorded=recorded), ended=ended)
 
     async def put_call(self, report: CallReport, *, ended: bool = True) -> None:
+        await self._store.run(lambda tx: self.write_call(tx, report, ended=ended))
+
+    async def write_call(self, tx: Transaction, report: CallReport, *, ended: bool = True) -> None:
         """Store a report as it is, in place of any with its id. It is news once it has `ended`."""
         session = report.session if report.direction == "inbound" else None
         claimed = report.done or bool(report.verdict and report.verdict.reported_complete)
         told = [words for each in report.outcomes for words in (each.reference, each.summary)]
         artifact = report.verdict.artifact if report.verdict else None
         about = _folded(report.peer, report.party, report.id, artifact, *told)
+        await tx.execute(
+            "INSERT INTO calls VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (owner, id)"
+            " DO UPDATE SET counterpart = excluded.counterpart, label = excluded.label,"
+            " claimed = excluded.claimed, about = excluded.about, report = excluded.report",
+            *(self.owner, report.id, report.started_at.timestamp(), report.peer, session),
+            *(report.counterpart, report.label, int(claimed), about),
+            msgspec.json.encode(report),
+        )
+        if session:
+            await self._credit(tx, session)
+        if ended:
+            brief = structs.replace(report, transcript=(), events=())
+            await self.news.tell(tx, "call", id=report.id, done=report.done, report=brief)
 
-        async def work(tx: Transaction) -> None:
-            await tx.execute(
-                "INSERT INTO calls VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (owner, id)"
-                " DO UPDATE SET counterpart = excluded.counterpart, label = excluded.label,"
-                " claimed = excluded.claimed, about = excluded.about, report = excluded.report",
-                *(self.owner, report.id, report.started_at.timestamp(), report.peer, session),
-                *(report.counterpart, report.label, int(claimed), about),
-                msgspec.json.encode(report),
-            )
-            if session:
-                await self._credit(tx, session)
-            if ended:
-                brief = structs.replace(report, transcript=(), events=())
-                await self.news.tell(tx, "call", id=report.id, done=report.done, report=brief)
-
-        await self._store.run(work)
+    async def report(self, tx: Transaction, call_id: str) -> CallReport | None:
+        """The report as it is stored, for a transaction that will write it again."""
+        await tx.lock(f"report {call_id}")
+        query = "SELECT report FROM calls WHERE owner = ? AND id = ?"
+        row = await tx.one(query, self.owner, call_id)
+        return msgspec.json.decode(row[0], type=CallReport) if row else None
 
     async def call(self, call_id: str, *, with_logs: bool = True) -> CallReport | None:
         """The report, with its receipts as they stand now."""
@@ -192,7 +216,8 @@ class Archive:
         )
         ids = [o.receipt_id for o in report.outcomes if o.receipt_id]
         ids += [id_ for _, id_ in sorted(late)]
-        bundles = [await self.bundle(id_, with_log=with_logs) for id_ in dict.fromkeys(ids)]
+        with_log = None if with_logs else False
+        bundles = [await self.bundle(id_, with_log=with_log) for id_ in dict.fromkeys(ids)]
         return structs.replace(report, label=row[1], bundles=tuple(filter(None, bundles)))
 
     async def find_calls(self, search: ArchiveSearch, limit: int) -> list[tuple[float, str]]:
@@ -225,12 +250,19 @@ class Archive:
         )
         return Tally(*counts)
 
-    async def forget(self, tx: Transaction, retention: timedelta) -> None:
-        before = (clock.now() - retention).timestamp()
-        await tx.execute(
-            "DELETE FROM receipts WHERE owner = ? AND stored_at < ?", self.owner, before
-        )
-        await tx.execute("DELETE FROM calls WHERE owner = ? AND started_at < ?", self.owner, before)
+    async def forget(self, tx: Transaction, before: datetime) -> None:
+        old = self.owner, before.timestamp()
+        await tx.execute("DELETE FROM receipts WHERE owner = ? AND stored_at < ?", *old)
+        await tx.execute("DELETE FROM calls WHERE owner = ? AND started_at < ?", *old)
+
+
+def as_kept(report: CallReport, *, recorded: bool) -> CallReport:
+    """Words are kept only where our hello announced a recording. Receipts are kept apart."""
+    if recorded and hello_was_given(report.events):
+        return structs.replace(report, bundles=())
+    report = without_quotes(report)
+    events = tuple(map(wordless, marked_events(report)))
+    return structs.replace(report, bundles=(), transcript=(), events=events)
 
 
 def _folded(*parts: str | None) -> str:

@@ -130,9 +130,11 @@ class Account(ABC):
         return report
 
     async def sweep(self) -> None:
+        before = await self.runtime.trusted_time.now() - self.retention
+
         async def work(tx: Transaction) -> None:
-            await self.archive.forget(tx, self.retention)
-            await self.notes.forget(tx, self.retention)
+            await self.archive.forget(tx, before)
+            await self.notes.forget(tx, before)
 
         await self.runtime.store.run(work)
 

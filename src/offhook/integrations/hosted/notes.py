@@ -1,6 +1,6 @@
 """Where interrupted work had got to, so that running it again carries on."""
 
-from datetime import timedelta
+from datetime import datetime
 from typing import TypeVar
 
 import msgspec
@@ -49,8 +49,8 @@ class Checkpoints:
             "DELETE FROM hosted_notes WHERE owner = ? AND key = ?", self._owner, key
         )
 
-    async def forget(self, tx: Transaction, retention: timedelta) -> None:
+    async def forget(self, tx: Transaction, before: datetime) -> None:
         await tx.execute(
             "DELETE FROM hosted_notes WHERE owner = ? AND saved_at < ?",
-            *(self._owner, (clock.now() - retention).timestamp()),
+            *(self._owner, before.timestamp()),
         )

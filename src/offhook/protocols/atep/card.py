@@ -132,7 +132,7 @@ class Card(Shape, frozen=True, kw_only=True):
 
 def check_disclosure(sentence: str, name: str) -> None:
     require(
-        name.casefold() in sentence.casefold()
+        " ".join(name.casefold().split()) in " ".join(sentence.casefold().split())
         and _MACHINE.search(sentence)
         and _ROLE.search(sentence),
         f"`disclosure` must name the party and say that an AI speaks, as in: "

@@ -1,13 +1,15 @@
 """Authority (7.1, 7.2): the standing delegation, and the mandate for one action."""
 
+from collections.abc import Iterator
 from datetime import date, datetime, timedelta
+from itertools import product
 from typing import Annotated, Literal
 
 from msgspec import Meta, field
 
 from offhook.errors import VerificationError
 from offhook.protocols import signing
-from offhook.protocols.atep.card import SignedCard
+from offhook.protocols.atep.card import SignedCard, origin
 from offhook.protocols.atep.errors import AtepError
 from offhook.protocols.atep.intents import IntentName
 from offhook.protocols.atep.values import (
@@ -32,7 +34,7 @@ UNREACHABLE_GRACE = timedelta(hours=1)
 """Until a delegation is this old, an unreachable revocation URL counts as not revoked."""
 
 _CONTEXT = ["https://www.w3.org/ns/credentials/v2", "https://atep.io/credentials/v1"]
-_TYPE = ["VerifiableCredential", "AtepDelegation"]
+_VERIFIABLE = "VerifiableCredential"
 
 
 class DelegatingPrincipal(Shape, frozen=True):
@@ -123,19 +125,40 @@ def verify_delegation(
     wire: Json, platform: SignedCard, now: datetime
 ) -> HealthcareAuthorization | None:
     """Check the credential against the card at `principal.platform`, or raise."""
-    body = without(wire, "credential")
-    jws = str(wire.get("credential"))
-    payload = signing.attached_payload(jws) or canonical(_credential(body, platform.url))
-    signing.verify(jws, payload, platform.card.keys, now)
+    subject = verify_credential(wire, platform, now, "AtepDelegation")
     try:
-        credential = read_object(payload)
-        subject = dict(credential["credentialSubject"])
         authorization = subject.get("healthcare_authorization")
-        require(set(_TYPE) <= set(credential["type"]), "wrong type")
-        require(terms_digest(subject) == terms_digest(body), "wrong subject")
         return HealthcareAuthorization.from_wire(authorization) if authorization else None
+    except ValueError as problem:
+        raise VerificationError(f"Its `healthcare_authorization` is wrong: {problem}") from None
+
+
+def verify_credential(wire: Json, platform: SignedCard, now: datetime, kind: str) -> Json:
+    """Check a delegation's or a mandate's `credential`, and return the subject that it signs."""
+    body, jws, keys = without(wire, "credential"), str(wire.get("credential")), platform.card.keys
+    if not (payload := signing.attached_payload(jws)):
+        signing.verify_any(jws, _detached_readings(body, platform, kind), keys, now)
+        return body
+    signing.verify(jws, payload, keys, now)
+    try:
+        subject = credential = read_object(payload)
+        if "credentialSubject" in credential:
+            require({_VERIFIABLE, kind} <= set(credential["type"]), "wrong type")
+            subject = dict(credential["credentialSubject"])
+        require(terms_digest(subject) == terms_digest(body), "wrong subject")
     except (ValueError, KeyError, TypeError):
-        raise VerificationError("The credential is not for this delegation.") from None
+        raise VerificationError("It is signed over other terms than those it came with.") from None
+    return subject
+
+
+def _detached_readings(body: Json, platform: SignedCard, kind: str) -> Iterator[Json]:
+    """The bare body, as section 3 signs anything, and each credential that the schema allows."""
+    yield body
+    names = (platform.url, origin(platform.url), platform.card.party.id)
+    dated = {"validFrom": body.get("issued"), "validUntil": body.get("expires")}
+    for dates, context, name in product(({}, dated), (_CONTEXT, _CONTEXT[:1]), names):
+        for issuer in (name, {"id": name}):
+            yield {**_credential(body, issuer, kind), "@context": context, **dates}
 
 
 def terms_digest(wire: Json) -> str:
@@ -143,8 +166,9 @@ def terms_digest(wire: Json) -> str:
     return digest(canonical(without(wire, "credential", "healthcare_authorization")))
 
 
-def _credential(subject: Json, issuer: str) -> Json:
-    return {"@context": _CONTEXT, "type": _TYPE, "issuer": issuer, "credentialSubject": subject}
+def _credential(subject: Json, issuer: object, kind: str = "AtepDelegation") -> Json:
+    types = [_VERIFIABLE, kind]
+    return {"@context": _CONTEXT, "type": types, "issuer": issuer, "credentialSubject": subject}
 
 
 class Mandate(Shape, frozen=True, kw_only=True):

@@ -1,6 +1,6 @@
 """The receipt (7.5): what was agreed, signed by both sides."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Literal
 
 from offhook.protocols import signing
@@ -86,7 +86,7 @@ class Receipt(Shape, frozen=True, kw_only=True):
 
 
 def signed_form(receipt: Json) -> bytes:
-    """What both signatures cover."""
+    """What our signatures cover, and what names a receipt."""
     return canonical(without(receipt, "signatures"))
 
 
@@ -104,10 +104,17 @@ def sign_receipt(receipt: Json, side: Side, key: signing.SigningKey) -> Json:
 
 def verify_signature(receipt: Json, side: Side, card: Card) -> signing.Jwk:
     """A key is judged as of the day of the receipt, so rotating it breaks no old one."""
-    signature = str(receipt["signatures"][side])
-    return signing.verify(
-        signature, signed_form(receipt), card.keys, Receipt.from_wire(receipt).issued
-    )
+    signature, issued = str(receipt["signatures"][side]), Receipt.from_wire(receipt).issued
+    return signing.verify_any(signature, _readings(receipt, side), card.keys, issued)
+
+
+def _readings(receipt: Json, side: Side) -> Iterator[Json]:
+    """Ways to sign "without the other's signature", ours first. All cover the same terms."""
+    yield without(receipt, "signatures")
+    other = "answerer" if side == "caller" else "caller"
+    for theirs in ({}, {other: None}, {other: receipt["signatures"][other]}):
+        for own in ({}, {side: None}):
+            yield {**receipt, "signatures": theirs | own}
 
 
 def log_hash(log: Iterable[bytes]) -> str:

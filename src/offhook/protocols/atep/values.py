@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 import msgspec
 from msgspec import Meta, Struct
 
-from offhook.protocols.canonical import Json
+from offhook.protocols.canonical import Json, canonical
 
 VERSION = "1.0"
 MAX_TEXT_CHARS = 500
@@ -37,7 +37,13 @@ class Shape(Struct, frozen=True, omit_defaults=True):
     @classmethod
     def from_wire(cls, wire: object) -> Self:
         """Raises ValueError, naming the member that is wrong."""
-        return msgspec.convert(wire, cls)
+        try:
+            return msgspec.convert(wire, cls)
+        except msgspec.ValidationError as problem:
+            if "got `float`" not in str(problem):
+                raise
+        # JSON has one kind of number, so 30.0 is 30, as its canonical form says.
+        return msgspec.convert(msgspec.json.decode(canonical(wire)), cls)
 
     def to_wire(self) -> Json:
         wire: Json = msgspec.json.decode(msgspec.json.encode(self))

@@ -33,6 +33,7 @@ MAX_URL_LENGTH = 4096
 MAX_CONNECTIONS = 512
 MAX_CONNECTIONS_PER_HOST = 64  # so that one slow host cannot take them all
 KEEP_ALIVE_SECONDS = 30
+_NOT_IN_DNS = "was not found in DNS"
 _EVERYWHERE = ("0.0.0.0/0", "::/0")
 
 
@@ -256,6 +257,13 @@ def _trust(context: ssl.SSLContext, ca: Path, setting: str = "fetch.ca") -> None
         ) from error
 
 
+def for_a_stranger(problem: Unreachable) -> str:
+    """Without advice on our settings, or any way to tell which private names we can resolve."""
+    if isinstance(problem, Forbidden) or _NOT_IN_DNS in str(problem):
+        return "It is not at an https:// URL whose host has a public address."
+    return str(problem).partition(". If it is ")[0].removesuffix(".") + "."
+
+
 def explain(error: Exception, timeout: float) -> str:
     import aiohttp
 
@@ -270,7 +278,7 @@ def explain(error: Exception, timeout: float) -> str:
                 "(for `offhook line new`, --ca)"
             )
         case aiohttp.ClientConnectorDNSError() | UnicodeError():
-            return "was not found in DNS"
+            return _NOT_IN_DNS
         case aiohttp.ClientSSLError():
             return "does not speak TLS"
         case aiohttp.ClientConnectorError():

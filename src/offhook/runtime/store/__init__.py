@@ -106,6 +106,10 @@ class Store(ABC):
         """How long several works have now been held up, in a queue that an empty one would skip."""
         return 0.0
 
+    async def was_reloaded(self, tx: Transaction) -> bool:
+        """Whether its rows were dumped and loaded again since this was last asked."""
+        return False
+
     async def scrub(self) -> None:  # noqa: B027
         """Erase what is left on disk of deleted rows, where that is ours to do."""
 

@@ -8,9 +8,11 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from offhook.errors import StoreError, UsageError
+from offhook.runtime import clock
 from offhook.runtime.context import SQLITE_FILE
 from offhook.runtime.files import PRIVATE_FILE
 from offhook.runtime.store import WAIT_SECONDS, Store, Transaction
+from offhook.runtime.store.restoring import mark_backup
 from offhook.runtime.store.sqlite import claim_file
 
 MOVED_FILE = "moved-to-postgresql.db"
@@ -24,15 +26,28 @@ def back_up(data: Path, folder: Path) -> None:
     if folder.resolve().is_relative_to(data.resolve()):
         raise UsageError(f"A backup cannot go inside {data}, which is what it copies.")
     with _opened(data) as source:
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        # Under another name until it is whole, so that half a backup is never taken for one.
-        with tempfile.TemporaryDirectory(dir=folder.parent, prefix=f".{folder.name}.") as drafts:
-            draft = Path(drafts, "data")
+        try:
+            _write_backup(source, data, folder)
+        except (OSError, sqlite3.Error) as error:
+            why = getattr(error, "strerror", None) or error
+            raise StoreError(f"No backup was written to {folder}: {why}.") from error
+
+
+def _write_backup(source: sqlite3.Connection, data: Path, folder: Path) -> None:
+    began = clock.timestamp()
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    # Under another name until it is whole, so that half a backup is never taken for one.
+    with tempfile.TemporaryDirectory(dir=folder.parent, prefix=f".{folder.name}.") as drafts:
+        draft = Path(drafts, "data")
+        try:
             shutil.copytree(data, draft, ignore=shutil.ignore_patterns(f"{SQLITE_FILE}*"))
-            (draft / SQLITE_FILE).touch(PRIVATE_FILE)
-            with closing(sqlite3.connect(draft / SQLITE_FILE)) as copy:
-                source.backup(copy)
-            draft.rename(folder)
+        except shutil.Error as errors:  # a list of (source, target, why)
+            raise OSError(errors.args[0][0][2]) from errors
+        (draft / SQLITE_FILE).touch(PRIVATE_FILE)
+        with closing(sqlite3.connect(draft / SQLITE_FILE)) as copy:
+            source.backup(copy)
+            mark_backup(copy, began)
+        draft.rename(folder)
 
 
 async def move(data: Path, target: Store) -> dict[str, int]:

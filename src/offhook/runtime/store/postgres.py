@@ -118,6 +118,18 @@ class PostgresStore(Store):
     async def all(self, sql: str, *args: object) -> list[Row]:
         return await self.read(lambda tx: tx.all(sql, *args))
 
+    async def was_reloaded(self, tx: Transaction) -> bool:
+        """One row holds the id of the transaction that wrote it. A reload writes it in another."""
+        await tx.lock("written by")
+        row = await tx.one("SELECT value = xmin::text FROM facts WHERE name = 'written by'")
+        if row and row[0]:
+            return False
+        await tx.execute(
+            "INSERT INTO facts VALUES ('written by', (txid_current() % 4294967296)::text)"
+            " ON CONFLICT (name) DO UPDATE SET value = excluded.value"
+        )
+        return row is not None
+
     async def claim(self, *, alone: bool) -> None:
         self._claiming.spawn(self._keep_claim(await self._take_claim(alone), alone))
         self.serves_alone = alone

@@ -18,7 +18,7 @@ from offhook.conversation.records.archive import Archive
 from offhook.errors import UsageError
 from offhook.protocols.atep.values import Money
 from offhook.server.api.contract import Header, Operation
-from offhook.server.approvals.links import LinkApprover
+from offhook.server.approvals.links import CLOSED, LinkApprover
 from offhook.server.dashboard.access import Access
 
 MAX_TASKS = 20
@@ -126,7 +126,7 @@ class Calling:
             asked = next((each for each in await links.list() if each.id == approval), None)
             if asked and await links.answer(links.token(asked), approved=body.approved):
                 return body
-        raise NotFound("That is not waiting: it was answered, or its time ran out.")
+        raise NotFound(f"That is not waiting. {CLOSED}")
 
 
 class Receipts:
@@ -138,9 +138,9 @@ class Receipts:
             Operation("DELETE", "/receipts/{receipt}/link", self.withdraw_links),
         ]
 
-    async def read_receipt(self, receipt: Id) -> dict[str, Any]:
-        """A receipt's bundle, as `offhook verify` takes it."""
-        return (await self._find(receipt))[1]
+    async def read_receipt(self, receipt: Id, log: bool | None = None) -> dict[str, Any]:
+        """A receipt's bundle. Unless `log` says, it has a log only if that holds no other task."""
+        return (await self._find(receipt, log))[1]
 
     async def link_to_receipt(self, receipt: Id) -> ReceiptLink:
         """A private link to a receipt's page. Whoever has it can read that one receipt."""
@@ -153,8 +153,8 @@ class Receipts:
         withdraw = self._access.withdraw_receipt_links
         return Withdrawn(sum([await withdraw(each.owner, receipt) for each in self._archives]))
 
-    async def _find(self, receipt: str) -> tuple[Archive, dict[str, Any]]:
+    async def _find(self, receipt: str, log: bool | None = False) -> tuple[Archive, dict[str, Any]]:
         for archive in self._archives:
-            if bundle := await archive.bundle(receipt):
+            if bundle := await archive.bundle(receipt, with_log=log):
                 return archive, bundle
         raise NotFound("There is no such receipt.")

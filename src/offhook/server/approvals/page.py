@@ -5,7 +5,7 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from offhook.runtime.web.pages import Pages
-from offhook.server.approvals.links import LINK_PATH, LinkApprover
+from offhook.server.approvals.links import CLOSED, LINK_PATH, LinkApprover
 
 MAX_FORM_BYTES = 256
 
@@ -24,7 +24,7 @@ def approval_route(links: LinkApprover) -> Route:
             if approved:
                 return _notice("You approved", "It is done once you have its receipt.")
             return _notice("You declined", "Nothing will be changed.")
-        return _notice("This link is closed", "It was answered, or its time ran out.", 404)
+        return _notice("This link is closed", CLOSED, 404)
 
     return Route(
         f"{LINK_PATH}/{{token}}", page, methods=["GET", "POST"], max_body_size=MAX_FORM_BYTES

@@ -15,6 +15,7 @@ from offhook.protocols.signing import b64url
 from offhook.runtime import clock
 from offhook.runtime.context import Runtime
 from offhook.runtime.store import Transaction
+from offhook.runtime.trusted_time import LAST_TRUSTED_TIME
 
 DASHBOARD_PATH = "/dashboard"
 RECEIPT_PATH = "/receipt"
@@ -134,7 +135,7 @@ async def _issue(
     tx: Transaction, kind: _Kind, owner: str | None, receipt: str | None = None
 ) -> str:
     token = secrets.token_urlsafe(SECRET_BYTES)
-    await tx.execute("DELETE FROM dashboard_tokens WHERE expires < ?", clock.timestamp())
+    await tx.execute(f"DELETE FROM dashboard_tokens WHERE expires < {LAST_TRUSTED_TIME}")
     await tx.execute(
         "INSERT INTO dashboard_tokens VALUES (?, ?, ?, ?, ?)",
         *(_digest(token), kind, owner, receipt, (clock.now() + _LIFETIMES[kind]).timestamp()),

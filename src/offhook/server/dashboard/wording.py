@@ -32,6 +32,9 @@ def _other_side(report: CallReport) -> str:
 
 def _gist(report: CallReport) -> str:
     signed = report.receipt["summary"] if report.receipt else None
+    if report.partly_done:
+        undone = next((each.summary for each in report.outcomes if not each.done), "")
+        return _sentence(f"{report.agreed} Then not done: {undone}")
     agreed = report.agreed or signed if report.done else None
     return _sentence(agreed or next(iter(report.reasons), ""))
 

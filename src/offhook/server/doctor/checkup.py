@@ -13,6 +13,7 @@ from offhook.runtime.net.fetch import Resolver, SystemResolver
 from offhook.server.config import OWN_BUSINESS, BusinessTable, Config
 from offhook.server.doctor import telephone, web
 from offhook.server.doctor.finding import Diagnosis, FailedCheck, Skipped
+from offhook.server.doctor.store import check_store
 from offhook.server.extras import missing_extras
 from offhook.server.http import listen
 from offhook.server.parties import open_desk
@@ -21,7 +22,7 @@ _SERVE = "Start `offhook serve`, and check that DNS and any proxy lead `public_u
 
 
 async def check_up(config: Config, resolver: Resolver | None = None) -> AsyncIterator[Diagnosis]:
-    """It works on a scratch store, so no waiting job runs and nothing of ours is changed."""
+    """It only reads our store, so no waiting job runs and nothing of ours is changed."""
     resolver = resolver or SystemResolver()
     if missing := missing_extras(config):
         yield Diagnosis(
@@ -42,6 +43,8 @@ async def check_up(config: Config, resolver: Resolver | None = None) -> AsyncIte
             for key, business in config.all_businesses.items():
                 fix = "Check the desk's `url` and credentials, and that its server is up."
                 yield await _run(_named("desk", key), _desk(runtime, key, business), fix)
+    for found in await check_store(config):
+        yield found
     async for found in _check_telephone(config, is_up):
         yield found
 
