@@ -140,7 +140,8 @@ async def test_members_of_the_terms_that_we_do_not_know_are_shown_and_signed_bac
 
     report = await call(caller, clinic, Book("scan"), Cancel(), approver=yes)
 
-    log = {message["type"]: message["body"] for message in report.bundle["log"]}
+    bundle = await caller.platform.archive.bundle(report.outcomes[-1].receipt_id, with_log=True)
+    log = {message["type"]: message["body"] for message in bundle["log"]}
     assert log["mandate"]["terms"] == log["error"]["detail"]["terms"]
     (consent,) = await caller.platform.authority.consents(report.id)
     assert consent.question.terms.text.endswith('{"deposit":"kept"}')

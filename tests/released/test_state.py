@@ -135,7 +135,11 @@ async def test_every_row_and_file_survives_and_shows_as_it_did(released, resolve
     async with released.running(resolver):
         after = await released.rows()
         for view in released.expected["views"]:
-            shown = await released.get(view["node"], view["path"], view["headers"])
+            with_log = "?log=true" if "log" in view.get("json", ()) else ""
+            shown = await released.get(view["node"], view["path"] + with_log, view["headers"])
+            if "cards" in view.get("json", ()):  # the release showed a card with no signature
+                for side, signature in view["json"]["receipt"]["signatures"].items():
+                    view["json"]["cards"][side] = signature and view["json"]["cards"][side]
             if "json" in view:
                 assert within(json.loads(shown), view["json"]) == view["json"], view["path"]
             else:

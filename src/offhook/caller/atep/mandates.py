@@ -60,6 +60,8 @@ class Mandates:
         )
         self._wire = await self._authority.ask(self._order.approver, question, sent)
         if self._wire is None:
+            if await self._authority.is_revoked(question.call):
+                raise AtepError("delegation_insufficient", "The delegation has been revoked.")
             raise NotApproved(terms)
         return self._wire
 
