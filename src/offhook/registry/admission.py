@@ -4,7 +4,7 @@ The counts come from the table of verifications, so they hold across restarts an
 """
 
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 import phonenumbers
 
@@ -87,8 +87,8 @@ async def forgive(tx: Transaction, number: str) -> bool:
     return bool(await tx.execute("DELETE FROM registry_verifications WHERE number = ?", number))
 
 
-async def sweep(tx: Transaction) -> None:
-    before = (clock.now() - MONTH).timestamp()
+async def sweep(tx: Transaction, now: datetime) -> None:
+    before = (now - MONTH).timestamp()
     await tx.execute("DELETE FROM registry_verifications WHERE asked_at < ?", before)
 
 

@@ -28,6 +28,11 @@ async def open_registry(
     identity = bare_platform(keyring, url, tables.OWNER, settings.name, settings.email)
     verifier = Verifier(settings, identity, finder, runtime.fetcher, phone)
     verifications = Verifications(runtime, settings, finder, verifier)
-    runtime.jobs.every("sweep registry", SWEEP_SECONDS, lambda: runtime.store.run(admission.sweep))
+
+    async def sweep() -> None:
+        now = await runtime.trusted_time.now()
+        await runtime.store.run(lambda tx: admission.sweep(tx, now))
+
+    runtime.jobs.every("sweep registry", SWEEP_SECONDS, sweep)
     routes = RegistryRoutes(runtime, settings, keyring, finder, verifications)
     return [identity.route(runtime.public_url), *routes.all()]
