@@ -242,6 +242,8 @@ class _Matcher:
             and (score >= SURE or not (claim.unsaid(booking.entry) or booking.backs))
             and not ((maker := self._made_by.get(booking)) and maker.order > claim.order)
         ]
+        surest = max((claim.likely[each] for each in meant), default=0)
+        meant = [each for each in meant if claim.likely[each] >= min(surest, SURE)]
         standing = next((each for each in meant if not each.entry.cancelled), None)
         ended = sorted((each for each in meant if each.entry.cancelled), key=lambda b: bool(b.ends))
         if standing:
@@ -308,12 +310,16 @@ def _exact(claim: _Claim) -> Iterator[_Booking]:
 
 
 def _may_be_meant(claim: _Claim, booking: _Booking) -> bool:
-    """Half a name is enough only on the agreed day. A past visit is not this booking."""
+    """The less sure it is whose booking this is, the less it may differ. A past visit is not it."""
     entry, score, day = booking.entry, claim.likely[booking], full_date(claim.terms.day)
+    wrong = len(claim.differences(entry))
     if score < SURE:
-        return score == LIKELY and bool(is_day(claim.terms.day, entry.day))
+        return score == LIKELY and wrong <= 1 and bool(is_day(claim.terms.day, entry.day))
+    if claim.person.codes & entry.codes:
+        return True
     wrong_year = day is not None and (day.month, day.day) == (entry.day.month, entry.day.day)
-    return claim.is_upcoming(entry) or wrong_year or bool(claim.person.codes & entry.codes)
+    by_number = bool(claim.person.numbers & entry.numbers)
+    return (claim.is_upcoming(entry) or wrong_year) and (by_number or wrong <= 2)
 
 
 def _distance(claim: _Claim, booking: _Booking) -> tuple[int, int, int]:
@@ -324,17 +330,23 @@ def _distance(claim: _Claim, booking: _Booking) -> tuple[int, int, int]:
 
 def _settle_changed(claim: _Claim, changes: Iterable[_Claim]) -> bool:
     """The records show how things stand now, and a later call may have changed them."""
+    day = full_date(claim.terms.day)
     for later in changes:
-        if later.order < claim.order or _likeness(claim, later.person) < SURE:
+        too_late = day and later.called_on and later.called_on > day
+        if later.order < claim.order or too_late or _likeness(claim, later.person) < SURE:
             continue
-        if later.verdict.commitment == "reschedule":
-            claim.settle(None, f"not checked: call {later.name} moved it later")
-        elif later.booking and not (claim.differences(e := later.booking.entry) or claim.unsaid(e)):
-            if not later.booking.backs:
+        is_move = later.verdict.commitment == "reschedule"
+        if later.booking and not is_move:
+            entry = later.booking.entry
+            if not (claim.differences(entry) or claim.unsaid(entry) or later.booking.backs):
                 later.booking.backs = claim.name
-                claim.settle("found", f"it was in the records until call {later.name}: {e}")
-        elif not later.booking and later.terms.day == claim.terms.day:
-            claim.settle(None, f"not checked: call {later.name} cancelled it later")
+                claim.settle("found", f"it was in the records until call {later.name}: {entry}")
+        elif is_move or later.terms.day == claim.terms.day:
+            change = f"{'moved' if is_move else 'cancelled'} it later"
+            if claim.person.numbers & later.person.numbers:
+                claim.settle(None, f"not checked: call {later.name} {change}")
+            else:  # it may be a namesake's
+                claim.settle("ambiguous", f"call {later.name} may have {change}")
         if claim.reason:
             return True
     return False

@@ -9,7 +9,7 @@ from typing import Generic, NamedTuple, TypeVar
 from offhook.verdict.formats.fields import words_of
 
 FAINT, LIKELY, SURE = 1, 2, 4
-"""Half a name from another number; half a name; and a whole name, a number or a code."""
+"""Half a name is likely, and a whole name, a number or a code is sure. Signs add up."""
 _ALIKE = 0.8  # of two spellings, since a name is taken down by ear
 _SHORTEST_MISSPELT = 4
 _TITLES = frozenset({"mr", "mrs", "ms", "miss", "dr", "m", "mme", "sr", "sra", "the", "and"})
@@ -39,8 +39,8 @@ def likeness(caller: Person, booked: Person, *, own_number: bool) -> int:
     """0 for strangers. `own_number` says that the call's number is the customer's."""
     by_name = _name_likeness(caller.names, booked.names)
     by_number = bool(caller.numbers & booked.numbers)
-    if by_name == LIKELY and own_number and caller.numbers and booked.numbers and not by_number:
-        by_name = FAINT
+    if own_number and caller.numbers and booked.numbers and not by_number:
+        by_name //= 2  # people have two phones, and they have namesakes too
     return by_name + SURE * by_number + 2 * SURE * bool(caller.codes & booked.codes)
 
 

@@ -1,0 +1,170 @@
+import json
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
+import pytest
+
+from offhook.calls.transcript import ToolCall, Transcript
+from offhook.calls.verdict import AgreedTerms
+from offhook.verdict.tools import check_tools, tool_succeeded
+
+MONDAY = datetime(2027, 1, 4, 10, tzinfo=ZoneInfo("America/Chicago"))
+FRIDAY_AT_SEVEN = AgreedTerms(day="2027-01-08", time="19:00", party=2)
+
+SUCCESSES = [
+    "Booked for Friday",
+    "Booked. No errors.",
+    "Appointment created successfully",
+    "Success.",
+    "ok",
+    "Booked! Do not read the id aloud.",
+    "The table is reserved. The SMS could not be sent.",
+    "Booked and confirmation email sent",
+    "Cita agendada con éxito",
+    "Rendez-vous confirmé pour vendredi",
+    "Confirmation number: 48213",
+    True,
+    {"success": True},
+    {"ok": "true"},
+    {"success": True, "message": "No conflict was found, and it did not need a deposit"},
+    {"id": 4, "error": None},
+    {"status": 201},
+    {"status": "success", "data": {"uid": "a1", "status": "accepted"}},
+    {"kind": "calendar#event", "id": "e1", "status": "confirmed", "created": "2027-01-04T10:00Z"},
+    {"results": [{"toolCallId": "t", "result": "Your appointment is booked."}]},
+    {"statusCode": 200, "body": '{"bookingId": "b7"}'},
+    {"content": [{"type": "text", "text": "Event created"}], "isError": False},
+    {"success": True, "errors": [], "sms": {"success": False}},
+    "{'booked': True}",
+]
+OTHERS = [
+    None,
+    "",
+    {},
+    [],
+    "That slot is taken.",
+    "That time is booked.",
+    "We are fully booked",
+    "Missing required parameter: email",
+    "Ese horario no está disponible",
+    "Ce créneau n'est pas réservé",
+    "Workflow was started",
+    "Accepted",
+    "No result returned.",
+    "slot_not_free",
+    "The appointment was not created",
+    "It will be confirmed by our staff",
+    "Request saved, pending approval",
+    "SMS sent successfully",
+    "Contact created",
+    "Open times: 9:00, 9:30",
+    "Would you like that booked?",
+    "Booking cancelled",
+    "<html><title>502 Bad Gateway</title></html>",
+    False,
+    {"success": False, "message": "Booked"},
+    {"success": True, "data": {"success": False}},
+    {"success": True, "data": "That slot is taken."},
+    {"success": True, "booking": {"status": "pending"}},
+    [{"success": False}],
+    [{"success": True}, {"success": False}],
+    {"status": 200},
+    {"status": 202, "id": "job-1"},
+    {"status": 409},
+    {"status": "error", "id": 3},
+    {"statusCode": 200, "body": '{"error": "no such calendar"}'},
+    {"id": "req_1", "message": "Invalid date"},
+    {"available": False, "success": True},
+    {"message": "Workflow was started"},
+    {"results": [{"toolCallId": "t", "error": "timeout"}]},
+    {"name": "Lee", "date": "2027-01-08"},
+    "{'success': False, 'reason': 'booked'}",
+]
+
+
+@pytest.mark.parametrize(
+    ("result", "succeeded"),
+    [*((r, True) for r in SUCCESSES), *((r, False) for r in OTHERS)],
+    ids=str,
+)
+def test_a_result_succeeds_only_on_evidence_whether_or_not_it_is_json_in_a_string(
+    result, succeeded
+):
+    assert tool_succeeded(result, "book_slot") is succeeded
+    assert tool_succeeded(json.dumps(result), "book_slot") is succeeded
+
+
+def test_cancelled_is_good_news_only_from_a_tool_that_cancels():
+    for result in "Appointment cancelled.", {"id": 1, "status": "canceled"}:
+        assert tool_succeeded(result, "cancel_appointment")
+        assert not tool_succeeded(result, "book_appointment")
+
+
+def problem(*tools, commitment="booking", terms=FRIDAY_AT_SEVEN, started_at=MONDAY):
+    call = Transcript(turns=(), tool_calls=tools, started_at=started_at)
+    return check_tools(call, commitment, terms).problem
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        *("book_and_notify", "check_and_book", "bookAppointmentAndSendSMS", "enroll_class"),
+        *("agendar_cita", "ghl_create_event", "save_booking", "book_patient", "n8n_webhook"),
+        *("google_calendar_tool", "make-reservation", "scheduleCustomerVisit"),
+    ],
+)
+@pytest.mark.parametrize(
+    "later",
+    [
+        *("save_call_summary", "add_to_followup", "send_booking_sms", "get_booking"),
+        *("check_schedule", "schedule_callback", "create_contact", "endCall", "update_crm"),
+        "add_to_waitlist",
+    ],
+)
+def test_a_later_tool_hides_neither_a_failed_booking_nor_a_good_one(name, later):
+    assert problem(ToolCall(name, False), ToolCall(later, True)) == f"{name} did not succeed"
+    assert problem(ToolCall(name, True), ToolCall(later, False)) is None
+
+
+def test_the_tool_must_be_one_for_this_kind_of_commitment():
+    book, cancel = ToolCall("book", True), ToolCall("delete_event", True)
+    assert "no tool" in problem(ToolCall("check_availability", True))
+    assert "no tool" in problem(cancel)
+    assert "no tool" in problem(book, commitment="cancellation")
+    assert "then cancelled" in problem(book, cancel)
+    assert problem(cancel, book) is None
+    assert problem(book, cancel, commitment="reschedule") is None
+    assert "old booking" in problem(ToolCall("cancel", False), book, commitment="reschedule")
+
+
+def test_the_last_try_decides_unless_it_only_repeats_one_that_worked():
+    seven, eight = '{"time": "19:00"}', '{"time": "20:00"}'
+    assert problem(ToolCall("book", False, eight), ToolCall("book", True, seven)) is None
+    assert problem(ToolCall("book", True, seven), ToolCall("book", False, seven)) is None
+    assert "did not" in problem(ToolCall("book", True, eight), ToolCall("book", False, seven))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "wrong"),
+    [
+        ({"date": "2027-01-08", "time": "7:00 PM", "party_size": "2"}, None),
+        ({"start": {"dateTime": "2027-01-08T19:00:00-06:00"}, "endTime": "20:00"}, None),
+        ({"startTime": "2027-01-09T01:00:00.000Z"}, None),
+        ({"time": "7:00", "date_of_birth": "1980-02-03", "old_date": "2027-01-05"}, None),
+        ({"when": "Friday evening", "phone": "4635550100"}, None),
+        ({"datetime": "2023-01-08T19:00:00"}, "2023-01-08, not 2027-01-08"),
+        ({"date": "2027-01-08", "time": "07:00"}, "07:00, not 19:00"),
+        ({"appointment_time": "7 am"}, "07:00, not 19:00"),
+        ({"start": "2027-01-08T19:00:00Z"}, "13:00, not 19:00"),
+        ({"numberOfGuests": 4}, "a party of 4, not 2"),
+    ],
+)
+def test_the_arguments_are_compared_with_what_was_said(arguments, wrong):
+    found = problem(ToolCall("book", True, json.dumps(arguments)))
+    assert found is None if wrong is None else wrong in found
+
+
+def test_a_day_that_was_past_is_wrong_even_if_the_year_was_not_said():
+    tool = ToolCall("book", True, '{"date": "2021-01-08"}')
+    assert "was past" in problem(tool, terms=AgreedTerms(day="Friday"))
+    assert problem(tool, terms=AgreedTerms(day="--01-08"), started_at=None) is None
