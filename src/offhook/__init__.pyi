@@ -24,6 +24,8 @@ from .calls.transcript import Transcript as Transcript
 from .calls.transcript import Turn as Turn
 from .calls.verdict import Verdict as Verdict
 from .conversation.brains.brain import Brain as Brain
+from .conversation.brains.brain import Situation as Situation
+from .conversation.brains.tools import ToolUse as ToolUse
 from .errors import OffhookError as OffhookError
 from .errors import VerificationError as VerificationError
 from .protocols.atep.bundle import Verified as Verified

@@ -11,7 +11,8 @@ from typing import NoReturn
 from msgspec import Struct, field
 
 from offhook.calls.transcript import Direction, Turn
-from offhook.conversation.brains.brain import Action, Brain, HangUp, Say, Situation, TakeMessage
+from offhook.conversation.brains.brain import Brain, Situation
+from offhook.conversation.brains.tools import HangUp, Say, TakeMessage, Tool
 from offhook.errors import CallEnded, PeerError, Unreachable
 from offhook.legs.switchboard.answering import Answering, Settle
 from offhook.legs.switchboard.client import Line
@@ -145,14 +146,14 @@ class _Conversation:
                 return "idle"
         return "turns_up"
 
-    async def _think(self) -> list[Action]:
+    async def _think(self) -> list[Tool]:
         leg, turns = self._leg, tuple(self._turns)
         async with leg.thinking():
             return await self._brain.decide(
                 Situation(call=leg.call, turns=turns, direction=self._direction, other=leg.other)
             )
 
-    async def _act(self, actions: list[Action]) -> None:
+    async def _act(self, actions: list[Tool]) -> None:
         for action in actions:
             if isinstance(action, TakeMessage):
                 await self._keep(LineMessage(clock.now(), self._leg.other, action.text))

@@ -14,6 +14,7 @@ from offhook.business.desk import Desk
 from offhook.business.role import open_business, take_jobs
 from offhook.caller.caller import Caller
 from offhook.caller.platform import Platform
+from offhook.conversation.brains.brain import Brain
 from offhook.conversation.brains.settings import NO_MODEL, open_brain
 from offhook.errors import UsageError
 from offhook.identity.discovery import Discovery
@@ -53,6 +54,7 @@ async def open_parties(
     stack: AsyncExitStack,
     phones: Phones,
     desks: Mapping[str, Desk],
+    brain: Brain | None = None,
 ) -> Parties:
     parties = Parties()
     if unknown := set(desks) - set(config.all_businesses):
@@ -64,8 +66,7 @@ async def open_parties(
     keyring = Keyring(runtime.data)
     discovery = Discovery(runtime, await CardFinder.open(runtime), config.registries)
     webhook = Webhook(runtime, config.webhook) if config.webhook else None
-    brain = None
-    if config.brain.use != NO_MODEL:
+    if brain is None and config.brain.use != NO_MODEL:
         brain = await stack.enter_async_context(open_brain(config.brain))
     for key, settings in config.all_businesses.items():
         business = Business(

@@ -10,14 +10,13 @@ from offhook.caller.voice.policy import Approve, Guard, Stop, clauses
 from offhook.caller.voice.request import PHRASES, SpokenRequest
 from offhook.caller.voice.script import SILENCE, Script, says_done
 from offhook.conversation.brains.brain import (
-    Action,
-    ActionName,
     Agree,
     HangUp,
     Press,
     Say,
     Situation,
 )
+from offhook.conversation.brains.tools import Tool
 from offhook.conversation.talk import PATIENCE_S
 from offhook.errors import PeerError, Unreachable
 from offhook.protocols import dialtone
@@ -257,7 +256,7 @@ class VoiceTask:
             raise Stop("failed", "We could not follow what they said.", self._wish.say("give_up"))
         return f"{self._wish.say('did_not_follow')} {await self._request()}"
 
-    async def _think(self, may: tuple[ActionName, ...]) -> list[Action]:
+    async def _think(self, may: tuple[str, ...]) -> list[Tool]:
         """A model that fails is like none."""
         timeline = self._talk.call.timeline
         situation = Situation(

@@ -30,6 +30,7 @@ class BrainSettings(Table):
     url: str | None = None  # the endpoint for `local:`; else BRAIN_URL
     key: Secret | None = None  # else PROVIDER_API_KEY, or BRAIN_KEY for your own endpoint
     instructions: str = ""  # for a model: whom it speaks for, and what it may tell
+    leads: bool = False  # on the phone, it takes every turn and not only those that stump us
     max_tokens: Annotated[int, Meta(ge=1)] = 1024  # for one turn, reasoning included
 
     def __post_init__(self) -> None:
@@ -67,7 +68,7 @@ async def open_brain(settings: BrainSettings) -> AsyncIterator[Brain]:
     if settings.use == NO_MODEL:
         brain = MessageTaker()
     elif settings.use.startswith("webhook:"):
-        brain = WebhookBrain(settings.endpoint(), settings.credential())
+        brain = WebhookBrain(settings.endpoint(), settings.credential(), leads=settings.leads)
     else:
         from offhook.conversation.brains.model import ModelBrain
 
