@@ -80,6 +80,7 @@ class VapiStandIn(StandIn):
     def __init__(self):
         super().__init__()
         self.assistants, self.numbers, self.area_codes = {}, {}, ["463"]
+        self.plan = None  # how long calls are kept, though the message always says 14 days
 
     def routes(self):
         yield "GET", "/call/{id}", self.get
@@ -92,6 +93,18 @@ class VapiStandIn(StandIn):
             yield "PATCH", path + "/{id}", lambda r, id, rows=rows: self._patch(r, rows, id)
         yield "POST", "/assistant", lambda request: self._create(request, self.assistants)
         yield "POST", "/phone-number", self._buy
+
+    async def get(self, request, id):
+        if id in self.calls and self._is_past_the_plan(self.calls[id]["createdAt"]):
+            return self._too_old("This call exceeds your retention window.")
+        return await super().get(request, id)
+
+    def _is_past_the_plan(self, moment):
+        return self.plan and moment and datetime.fromisoformat(moment) < clock.now() - self.plan
+
+    def _too_old(self, more):
+        said = "Your subscription plan only covers the last 14 days of call history."
+        return self.error(400, f"{said} {more}")
 
     def add_assistant(self, id):
         self.assistants[id] = {"id": id, "createdAt": stamp(clock.now())}
@@ -134,6 +147,8 @@ class VapiStandIn(StandIn):
 
     async def _list(self, request, rows):
         query, read = request.query_params, datetime.fromisoformat
+        if self._is_past_the_plan(query.get("createdAtGe")):
+            return self._too_old("The requested start date exceeds your retention window.")
         since = read(query.get("createdAtGe", "1970-01-01T00:00Z"))
         until = read(query.get("createdAtLe", "9999-01-01T00:00Z"))
         found = [row for row in rows.values() if since <= read(row["createdAt"]) <= until]

@@ -14,6 +14,7 @@ from offhook.runtime import clock
 
 PAGE_SIZE = 100
 CLOCK_SKEW = timedelta(minutes=5)  # ours may be ahead of theirs, so fetches overlap by this
+PLAN_STEP = timedelta(hours=6)
 _NOTE = "fetch"
 
 
@@ -48,6 +49,10 @@ class History(Account):
     @abstractmethod
     async def listen_first(self, agent_id: str) -> str:
         """Have an agent wait for the other side's greeting. Says what was changed."""
+
+    def plan_keeps(self, refusal: VendorError) -> timedelta | None:
+        """How long the account's plan keeps calls, if it was refused for asking past that."""
+        return None
 
     async def fetch(self, since: datetime | None = None) -> AsyncIterator[CallReport | Unjudged]:
         """Judge and store each call since a time, or since the last fetch.
@@ -88,15 +93,27 @@ class History(Account):
     async def _walk(
         self, progress: _Progress, seen: set[str]
     ) -> AsyncIterator[CallReport | Unjudged]:
-        async for listed in self.listing(progress.since, progress.reached or progress.since):
-            if listed.id not in seen:
-                seen.add(listed.id)
-                result = await self._settle(listed.id, listed.call, progress.unfinished)
-                progress.reached = listed.at
-                await self.notes.save(_NOTE, progress)
-                yield result
+        since, too_old = progress.since, None
+        while progress.reached and since <= progress.reached:
+            try:
+                async for listed in self.listing(since, progress.reached):
+                    if listed.id not in seen:
+                        seen.add(listed.id)
+                        result = await self._settle(listed.id, listed.call, progress.unfinished)
+                        progress.reached = listed.at
+                        await self.notes.save(_NOTE, progress)
+                        yield result
+                break
+            except VendorError as refusal:
+                if (kept := self.plan_keeps(refusal)) is None:
+                    raise
+                # Refused again, the plan counts its days otherwise than we do.
+                step = since + PLAN_STEP if too_old else since
+                since, too_old = max(step, clock.now() - kept + CLOCK_SKEW), refusal
         progress.reached = None
         await self.notes.save(_NOTE, progress)
+        if too_old:
+            yield Unjudged(f"Calls before {since:%Y-%m-%d %H:%M} UTC", str(too_old))
 
     async def _settle(
         self, call_id: str, call: HostedCall | None, unfinished: set[str]
@@ -110,12 +127,12 @@ class History(Account):
                 return Unjudged(call_id)
             result = await self.keep(call)
         except (InputError, VendorError) as error:
-            if isinstance(error, VendorError) and not _is_gone(error):
+            if isinstance(error, VendorError) and not self._is_gone(error):
                 raise
             result = Unjudged(call_id, str(error))
         unfinished.discard(call_id)
         return result
 
-
-def _is_gone(refusal: VendorError) -> bool:
-    return refusal.status in (HTTPStatus.NOT_FOUND, HTTPStatus.UNPROCESSABLE_ENTITY)
+    def _is_gone(self, refusal: VendorError) -> bool:
+        deleted = refusal.status in (HTTPStatus.NOT_FOUND, HTTPStatus.UNPROCESSABLE_ENTITY)
+        return deleted or self.plan_keeps(refusal) is not None

@@ -1,8 +1,10 @@
 """Vapi, through `vapi-server-sdk`."""
 
+import re
 from collections.abc import AsyncIterator, Callable
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import partial
+from http import HTTPStatus
 from typing import Annotated, Any
 
 from msgspec import Meta, Struct
@@ -24,6 +26,7 @@ ONCE: RequestOptions = {"max_retries": 0}
 """Left to itself, the SDK would repeat even the purchase of a number."""
 SECRET_HEADER = "X-Vapi-Secret"
 
+_PAST_THE_PLAN = re.compile(r"only covers the last (\d{1,4}) days?")
 _Moment = Annotated[datetime, Meta(tz=True)]
 
 
@@ -114,6 +117,11 @@ class Vapi(History):
             if page[-1].created_at >= page[0].created_at:
                 raise PeerError("Vapi's list does not go back in time, so it cannot be paged.")
             until = page[-1].created_at
+
+    def plan_keeps(self, refusal: VendorError) -> timedelta | None:
+        """Only its words tell this from any other bad request."""
+        found = refusal.status == HTTPStatus.BAD_REQUEST and _PAST_THE_PLAN.search(refusal.reason)
+        return timedelta(days=int(found[1])) if found else None
 
     async def listen_first(self, agent_id: str) -> str:
         agent_id = checked_id(agent_id)
