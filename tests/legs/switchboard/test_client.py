@@ -154,6 +154,42 @@ async def test_a_paid_call_is_declined_without_a_settle(board):
             await ann.call(bob.address, budget=budget(10_000))
 
 
+@pytest.mark.parametrize("chain", [1, 137, 8453, 42161, 84532])
+@pytest.mark.parametrize("set_by", ["our client", "any other"])
+async def test_a_price_in_usdc_needs_no_extra(board, chain, set_by):
+    network = f"eip155:{chain}"
+    usdc = needs.module("x402.mechanisms.evm.default_assets").DEFAULT_ASSETS[network][0]
+    token = {"asset": usdc["asset"], "network": network}
+    price = {"amount": "10000", "payTo": PRICE["payTo"], **token}
+    ann, bob = await board.register(), await board.register()
+    if set_by == "our client":
+        await bob.door(strangers="pay", price=price)
+    else:
+        await board.ask("line", {"strangers": "pay", "price": price}, dict, bob.secret)
+    async with json_service(lambda _: {"success": True}) as (url, posts):
+        facilitator = Facilitator(url)
+        async with open_switchboard_phone(bob, settle=facilitator.settle) as phone:
+            await answer(phone, lambda leg: leg.say("Welcome."))
+            leg = await ann.call(bob.address, budget=budget(10_000, **token))
+            await leg.next_event()
+            await leg.hang_up()
+        await facilitator.close()
+    [(_, body)] = posts
+    assert body["paymentRequirements"]["extra"] == {key: usdc[key] for key in ("name", "version")}
+
+
+@pytest.mark.parametrize("extra", [None, {"name": "Test Coin"}, {"name": "Coin", "version": 2}])
+async def test_a_price_that_cannot_settle_is_neither_set_nor_paid(board, extra):
+    ann, bob, wallet = await board.register(), await board.register(), budget(10_000)
+    door = {"strangers": "pay", "price": PRICE | {"extra": extra}}
+    with pytest.raises(InputError, match='Add "extra"'):
+        await bob.door(**door)
+    await board.ask("line", door, dict, bob.secret)  # as the specification lets another client
+    with pytest.raises(NotConnected, match="lacks its token's `name` and `version`"):
+        await ann.call(bob.address, budget=wallet)
+    assert wallet.left == 10_000
+
+
 OFFER = PRICE | {"scheme": "exact", "maxTimeoutSeconds": 300}
 
 

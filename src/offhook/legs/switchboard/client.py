@@ -14,7 +14,7 @@ from yarl import URL
 from offhook.errors import CallEnded, PeerError, SettingsError, Unreachable
 from offhook.legs.switchboard.leg import SwitchboardLeg
 from offhook.legs.switchboard.outcomes import NotConnected
-from offhook.legs.switchboard.payments import Budget
+from offhook.legs.switchboard.payments import Budget, settleable
 from offhook.legs.switchboard.wire import CLOSE_SECONDS, Wire, connect
 from offhook.protocols import switchboard as frames
 from offhook.protocols.switchboard import FrameReader, Intent, Refusal, line_of, parse_address
@@ -116,6 +116,8 @@ class Line:
 
     async def door(self, **changes: object) -> dict[str, Any]:
         """Change any settings that are given. Returns them all, with live answerers and calls."""
+        if changes.get("price") is not None:
+            changes["price"] = settleable(changes["price"])
         owner = await self.new_pass("owner")
         return await self.board.ask("line", changes or None, dict[str, Any], owner)
 

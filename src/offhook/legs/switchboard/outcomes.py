@@ -1,7 +1,10 @@
 """A call that did not connect: what happened, and what to do next."""
 
+import msgspec
+
 from offhook.errors import Unreachable
 from offhook.protocols.switchboard import Away, Busy, Fault, Frame, Knocked, NoAnswer, Pay, Refused
+from offhook.protocols.switchboard.door import Price
 
 
 class NotConnected(Unreachable):
@@ -35,6 +38,11 @@ def _advice(frame: Frame, own_address: str) -> str:
             )
         case Refused():
             return "that line does not take calls from yours."
+        case Pay() if not _can_settle(frame):
+            return (
+                "that line's price lacks its token's `name` and `version`, so no payment could be "
+                "settled. Its owner must add them as `extra`."
+            )
         case Pay():
             return f"that line charges strangers{_price(frame)}. Give a budget that covers it."
         case Fault(detail) if detail:
@@ -44,6 +52,14 @@ def _advice(frame: Frame, own_address: str) -> str:
 
 def _told(notified: bool) -> str:
     return "Its owner will be told that you called." if notified else "No note was left."
+
+
+def _can_settle(frame: Pay) -> bool:
+    try:
+        offers = msgspec.convert(frame.x402.get("accepts"), list[Price])
+    except msgspec.ValidationError:  # another scheme's terms, which we cannot judge
+        return True
+    return not offers or any(offer.can_settle for offer in offers)
 
 
 def _price(frame: Pay) -> str:

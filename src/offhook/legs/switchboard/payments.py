@@ -6,11 +6,25 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from offhook.errors import SettingsError, needs_extra
+from offhook.errors import InputError, SettingsError, needs_extra
 from offhook.protocols.switchboard.door import Price
 from offhook.runtime.net.own_service import OwnService
 
 AUTHORIZATION_SECONDS = 300  # the longest that we let a payment stay good
+
+
+def settleable(price: object) -> object:
+    """A line's price as it is to be set. One that no facilitator would settle is refused."""
+    try:
+        complete = msgspec.convert(price, Price).completed()
+    except msgspec.ValidationError as error:
+        raise InputError(f"The price cannot be used: {error}.") from None
+    if not complete.can_settle:
+        raise InputError(
+            'No payment of this price could be settled. Add "extra": {"name": "…", "version": "…"} '
+            "with the token's EIP-712 name and version, as text."
+        )
+    return msgspec.to_builtins(complete)
 
 
 class Budget:
@@ -38,7 +52,7 @@ class Budget:
             try:
                 price = msgspec.convert(offer, Price)
                 asked = PaymentRequirements.model_validate(offer)
-                if asked.scheme != "exact" or not self._covers(price):
+                if asked.scheme != "exact" or not price.can_settle or not self._covers(price):
                     continue
                 # The rest of `extra` could ask for a standing allowance in place of one transfer.
                 asked.extra = {k: v for k, v in asked.extra.items() if k in ("name", "version")}

@@ -89,5 +89,5 @@ def _requirements(price: Price, amount: str) -> dict[str, Any]:
         "amount": amount,
         "payTo": price.pay_to,
         "maxTimeoutSeconds": _TIMEOUT_SECONDS,
-        "extra": price.extra or {},
+        "extra": price.completed().extra or {},
     }

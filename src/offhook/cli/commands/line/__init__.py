@@ -127,7 +127,8 @@ async def door(
     alert_knocks
         Alert paired devices when a stranger knocks.
     price
-        JSON with amount, asset, network and payTo, or null.
+        JSON with amount, asset, network and payTo, or null. A token other than USDC also needs
+        extra, with its name and version.
     directory
         JSON with name, about and intents, or null.
     wake
