@@ -10,8 +10,8 @@ import offhook
 from offhook import Book, Handoff
 from offhook.audio.dtmf import KeyDetector, tones
 from offhook.audio.g711 import MU_LAW
-from offhook.errors import CallEnded, SettingsError, Unreachable, UsageError
-from offhook.legs.leg import HungUp
+from offhook.errors import CallEnded, PeerError, SettingsError, Unreachable, UsageError
+from offhook.legs.leg import HungUp, SpeechStarted
 from tests.legs.support import babble, events_until, keys_in
 from tests.support.carrier import VALIDATOR, babbling, config_on, error, node_on, open_carrier
 from tests.support.parties import CALLER_NUMBER, CLINIC, CLINIC_NUMBER, PLATFORM
@@ -83,9 +83,74 @@ async def test_a_transfer_that_nobody_takes_leaves_the_call_up(carrier, phone):
     with pytest.raises(Unreachable, match="the line is busy"):
         await leg.transfer(CLINIC_NUMBER)
 
-    await leg.press("12")
+    await leg.press("#12#")
     heard = MU_LAW.decode(bytes(end_that_placed(carrier, PERSON).far.heard))
-    assert KeyDetector().feed(heard) == "12"
+    assert KeyDetector().feed(heard) == "#12#"
+
+
+async def test_a_menus_keys_are_sent_by_twilio_and_the_call_goes_on(carrier, phone):
+    leg, sound = await phone.dial(PERSON), babble(400)
+    menu = end_that_placed(carrier, PERSON).far
+
+    await leg.press("2")
+    await leg.press("41#")
+    await leg.play(sound)
+    await menu.say(1000)
+
+    assert [menu.keys.get_nowait() for _ in range(menu.keys.qsize())] == list("241#")
+    assert KeyDetector().feed(MU_LAW.decode(bytes(menu.heard))) == ""
+    assert MU_LAW.encode(sound) in menu.heard
+    assert await leg.next_event() == SpeechStarted()
+    await leg.hang_up()
+    await asyncio.wait_for(menu.over.wait(), 5)
+
+
+@pytest.mark.parametrize(("dtmf", "keys", "sent"), [("digits", "#1#", 3), ("in-band", "2", 0)])
+async def test_the_setting_sends_all_keys_one_way(carrier, world, dtmf, keys, sent):
+    config = config_on(carrier, world, "caller.example", CALLER_NUMBER, caller=PLATFORM)
+    config = msgspec.structs.replace(config, twilio=carrier.settings(CALLER_NUMBER, dtmf=dtmf))
+    async with offhook.open_node(config, resolver=world.resolver) as node:
+        await (await (await node.phones.telephone()).dial(PERSON)).press(keys)
+
+    assert end_that_placed(carrier, PERSON).far.keys.qsize() == sent
+
+
+async def test_a_menu_that_hangs_up_at_a_key_ends_the_call(carrier, phone):
+    async def menu(call):
+        await call.keys.get()
+        call.end()
+
+    carrier.numbers[PERSON] = menu
+    leg = await phone.dial(PERSON)
+
+    with pytest.raises(CallEnded):
+        await leg.press("9")
+
+    assert await events_until(leg, HungUp) == [HungUp("hung up")]
+
+
+@pytest.mark.parametrize("trouble", ["cancelled", "refused"])
+async def test_the_call_outlives_a_press_that_does_not_finish(carrier, phone, trouble):
+    leg, sound = await phone.dial(PERSON), babble(400)
+    carrier.refuses_updates = trouble == "refused"
+
+    with pytest.raises(PeerError if trouble == "refused" else TimeoutError):
+        await asyncio.wait_for(leg.press("123"), 1)
+    await leg.play(sound)
+
+    assert MU_LAW.encode(sound) in end_that_placed(carrier, PERSON).far.heard
+
+
+async def test_hanging_up_while_keys_are_sent_ends_the_call(carrier, phone):
+    leg = await phone.dial(PERSON)
+    pressing = asyncio.create_task(leg.press("123"))
+    await end_that_placed(carrier, PERSON).far.keys.get()
+
+    await leg.hang_up()
+
+    with pytest.raises(CallEnded):
+        await pressing
+    await asyncio.wait_for(end_that_placed(carrier, PERSON).over.wait(), 5)
 
 
 async def test_a_hang_up_during_a_transfer_stops_the_ringing(carrier, phone):

@@ -45,6 +45,8 @@ class Call:
         self.queue, self.heard = deque(), bytearray()
         self.far = self.socket = self.sink = self.conference = None
         self.over = asyncio.Event()
+        self.keys = asyncio.Queue()
+        """What a menu at this end would get. Tones in a stream's audio are not among them."""
         self._late = 0
 
     async def say(self, milliseconds):
@@ -94,6 +96,7 @@ class Carrier:
         self.faults = deque()
         """What the next requests to place a call get: a response, or None for no answer."""
         self.attempts = 0
+        self.refuses_updates = False
         self.sent = []
         """The kinds of frame that streams sent to us."""
         self.streams = []
@@ -151,10 +154,15 @@ class Carrier:
         if "Twiml" in form:
             if call.status != "in-progress":
                 return error(400, 21220, "Call is not in-progress. Cannot redirect.")
+            if self.refuses_updates:
+                return error(500, 20500, "Internal Server Error")
             socket, call.socket = call.socket, None
+            call.clear()
             await socket.send_json({"event": "stop"})
             await socket.close()
-            await self._run(call, form["Twiml"])
+            running = self.tasks.spawn(self._run(call, form["Twiml"]))
+            if "<Play" not in form["Twiml"]:
+                await running
         elif "Status" in form:
             call.end(form["Status"])
         return JSONResponse({"sid": call.sid, "status": call.status})
@@ -181,6 +189,12 @@ class Carrier:
 
     async def _run(self, call, twiml):
         document = ElementTree.fromstring(twiml)
+        for play in document.findall("Play"):
+            for key in play.get("digits"):
+                call.far.keys.put_nowait(key)
+                await asyncio.sleep(0.5)
+            if call.over.is_set():
+                return None
         if (conference := document.find("Dial/Conference")) is not None:
             call.conference = conference.text
         elif (stream := document.find("Connect/Stream")) is not None:

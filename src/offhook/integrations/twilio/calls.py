@@ -36,9 +36,11 @@ _ENDINGS = {
 }
 
 
-def stream_to(url: str) -> str:
+def stream_to(url: str, after_digits: str = "") -> str:
     """TwiML for a two-way media stream. Nothing follows it, so closing the stream hangs up."""
     twiml = VoiceResponse()
+    if after_digits:
+        twiml.play(digits=after_digits)
     twiml.connect().stream(url=url)
     return str(twiml)
 
@@ -103,6 +105,16 @@ class TwilioCalls:
             await asyncio.sleep(POLL_SECONDS)
             with suppress(PeerError, Unreachable):  # the phone rings on, whatever the API does
                 status = (await self._request(self._calls(sid).fetch_async)).status
+
+    async def is_over(self, sid: str) -> bool:
+        """False too if Twilio cannot say."""
+        with suppress(PeerError, Unreachable):
+            return (await self._request(self._calls(sid).fetch_async)).status in _ENDINGS
+        return False
+
+    async def play_digits(self, sid: str, keys: str, stream_url: str) -> None:
+        """End the call's stream, press `keys`, and start another stream to `stream_url`."""
+        await self._update(sid, twiml=stream_to(stream_url, after_digits=keys))
 
     async def put_through(self, sid: str, target: str) -> None:
         """Ring `target`, and move call `sid` over only once they answer. Until then it is ours."""

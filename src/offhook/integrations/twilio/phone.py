@@ -17,8 +17,8 @@ from starlette.requests import HTTPConnection, Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from offhook.errors import Unreachable, needs_extra
-from offhook.integrations.twilio.calls import TwilioCalls, stream_to
+from offhook.errors import CallEnded, PeerError, Unreachable, needs_extra
+from offhook.integrations.twilio.calls import POLL_SECONDS, TwilioCalls, stream_to
 from offhook.integrations.twilio.settings import TwilioSettings
 from offhook.integrations.twilio.stream import TwilioLeg
 from offhook.legs.audio import Ears, Voice
@@ -36,6 +36,8 @@ VOICE_PATH = "/twilio/voice"
 STREAM_PATH = "/twilio/stream/{ticket}"
 STREAM_SECONDS = 15
 """From the answering of a call to the start of its stream."""
+DIGIT_SECONDS = 1
+"""The most that Twilio is given for each key. It does not say how long it takes."""
 MAX_WEBHOOK_BYTES = 16 * 1024
 
 
@@ -66,6 +68,7 @@ class TwilioPhone:
         self._handler: Handler | None = None
         self.takes_calls = True
         self._expected: dict[str, _Expected] = {}
+        self._resuming: dict[str, TwilioLeg] = {}
         self._answering = Tasks()
 
     async def prepare(self, text: str) -> None:
@@ -122,6 +125,8 @@ class TwilioPhone:
         url = self._stream_url(ticket)
         # Twilio may sign a stream's URL with a slash at its end.
         signed = self._is_signed(request, url, {}) or self._is_signed(request, f"{url}/", {})
+        if signed and (leg := self._resuming.pop(ticket, None)) and not leg.ended.is_set():
+            return leg.take(socket)
         if not signed or (call := self._expected.pop(ticket, None)) is None:
             return socket.refuse(HTTPStatus.FORBIDDEN)
         info = LegInfo(
@@ -132,9 +137,35 @@ class TwilioPhone:
             in_band=True,
             attestation=call.attestation,
         )
-        leg = TwilioLeg(socket, info, self._voice, self._ears, self._calls.put_through)
-        socket.accept(leg)
+        calls = self._calls
+        leg = TwilioLeg(
+            info, self._voice, self._ears, calls.put_through, self._play_digits, calls.settings.dtmf
+        )
+        leg.take(socket)
         call.leg.set_result(leg)
+
+    async def _play_digits(self, leg: TwilioLeg, sid: str, keys: str) -> None:
+        """Returns once the keys are sent and a new stream carries `leg`."""
+        ticket = secrets.token_urlsafe()
+        self._resuming[ticket] = leg
+        try:
+            try:
+                await self._calls.play_digits(sid, keys, self._stream_url(ticket))
+            except Unreachable:
+                pass  # with no reply Twilio may still have acted, which a new stream then shows
+            except PeerError:
+                if not await self._calls.is_over(sid):
+                    raise
+            async with asyncio.timeout(STREAM_SECONDS + DIGIT_SECONDS * len(keys)):
+                while not leg.started.is_set():
+                    with suppress(TimeoutError):
+                        await asyncio.wait_for(leg.started.wait(), POLL_SECONDS)
+                    if not leg.started.is_set() and await self._calls.is_over(sid):
+                        raise CallEnded("The call ended while keys were being pressed.")
+        except TimeoutError:
+            raise PeerError("Twilio did not confirm that the keys were pressed.") from None
+        finally:
+            self._resuming.pop(ticket, None)
 
     @asynccontextmanager
     async def _expecting(self, call: _Expected) -> AsyncIterator[None]:

@@ -1,6 +1,7 @@
 """The `[twilio]` table."""
 
 import re
+from typing import Literal
 
 from offhook.runtime.net.fetch import keeps_secrets
 from offhook.runtime.settings import PhoneNumber, Secret, Table
@@ -11,6 +12,8 @@ class TwilioSettings(Table):
     auth_token: Secret
     number: PhoneNumber  # ours, which is shown to those whom we call
     api_url: str = "https://api.twilio.com"  # another for a region outside the US
+    dtmf: Literal["auto", "digits", "in-band"] = "auto"
+    """Who makes a key's sound: Twilio (`digits`), or we. On `auto` we make only ATEP's frames."""
 
     def __post_init__(self) -> None:
         if not re.fullmatch("AC[0-9a-fA-F]{32}", self.account_sid):
