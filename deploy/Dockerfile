@@ -15,6 +15,7 @@ COPY --from=build /opt/offhook /opt/offhook
 ENV PATH=/opt/offhook/bin:$PATH
 USER offhook
 VOLUME /var/lib/offhook
-EXPOSE 8750
+# HTTP, then SIP and its audio as in compose.phone.yaml.
+EXPOSE 8750 5060/udp 5060/tcp 5061/tcp 10000-10199/udp
 ENTRYPOINT ["offhook"]
 CMD ["serve", "--config", "/etc/offhook/offhook.toml"]

@@ -1,8 +1,11 @@
 import asyncio
+import re
+import socket
 import ssl
 import subprocess
 from contextlib import suppress
 
+import dns.rdata
 import pytest
 
 from offhook.audio.dtmf import KeyDetector
@@ -21,6 +24,7 @@ from tests.legs.support import (
 )
 from tests.legs.trunk import PASSWORD, USER, header, running_trunk
 from tests.support import needs
+from tests.support.network import free_port
 
 pytestmark = pytest.mark.peers
 needs.module("baresip")
@@ -180,3 +184,116 @@ async def test_a_direct_callers_own_verstat_is_not_believed():
         stranger.ring(port_of(phone), BUSINESS, *VOUCHED_FOR)
         info = (await answered.get()).info
     assert (info.caller, info.attestation) == (CALLER, None)
+
+
+def unregistered(server, allow=(), **settings):
+    account = TrunkSettings(server=server, user=USER, register=False, allow=allow)
+    return open_sip_phone(SipSettings(number=BUSINESS, trunk=account, **settings), BabblingVoice())
+
+
+async def test_only_allowed_networks_ring_and_a_refusal_names_the_setting(caplog):
+    async with (
+        running_trunk() as trunk,
+        running_trunk(host="127.0.0.5") as second,
+        running_trunk(host="127.0.0.8") as stranger,
+        unregistered(trunk.server, ("127.0.0.4/30",), transport="udp") as phone,
+    ):
+        answered = answered_by(phone)
+        for junk in b"", b"\r\n\r\n", b"\xff" * 900, b"INVITE x SIP/2.0\r\nno colon\r\n\r\n":
+            second.udp.sendto(junk, ("127.0.0.1", port_of(phone)))
+        for each, status in (stranger, 403), (second, 200), (trunk, 200):
+            each.ring(port_of(phone), BUSINESS, *VOUCHED_FOR)
+            assert await each.replies.get() == status
+        await answered.get(), await answered.get()
+    assert answered.empty()
+    [warning] = caplog.messages
+    assert "127.0.0.8" in warning and "`allow`" in warning
+
+
+async def test_the_stacks_own_port_takes_no_call(monkeypatch):
+    ports, bind = [], socket.socket.bind
+
+    def noting(self, address):
+        bind(self, address)
+        ports.append(self.getsockname()[1])
+
+    async with running_trunk() as trunk, running_trunk(host="127.0.0.2") as stranger:
+        monkeypatch.setattr(socket.socket, "bind", noting)
+        async with unregistered(trunk.server, transport="udp") as phone:
+            answered = answered_by(phone)
+            for port in set(ports):
+                stranger.ring(port, BUSINESS, *VOUCHED_FOR, "X-Offhook-Gateway: 0")
+            assert {await stranger.replies.get(), await stranger.replies.get()} == {403, 486}
+    assert answered.empty()
+
+
+async def test_a_carrier_connects_to_us_by_tls_and_sees_only_the_public_address(
+    certificates, tmp_path
+):
+    pem = tmp_path / "ours.pem"
+    pem.write_bytes(certificates.cert.read_bytes() + certificates.key.read_bytes())
+    settings = {"certificate": pem, "public_address": "203.0.113.7", "rtp_ports": (21001, 21200)}
+    async with (
+        running_trunk(serving(certificates.cert, certificates.key)) as trunk,
+        unregistered(trunk.server, ca_file=certificates.ca, **settings) as phone,
+    ):
+        answered, context = answered_by(phone), ssl.create_default_context(cafile=certificates.ca)
+        line = asyncio.create_task(
+            trunk.ring_by_tls(context, port_of(phone), BUSINESS, *VOUCHED_FOR)
+        )
+        await (await answered.get()).hang_up()
+        while not trunk.seen[-1].startswith("BYE"):
+            await asyncio.sleep(0.01)
+    await line
+    answer = next(each for each in trunk.seen if each.startswith("SIP/2.0 200"))
+    assert f"@203.0.113.7:{port_of(phone)};transport=tls>" in header(answer, "Contact")
+    assert set(re.findall(r"IN IP4 (\S+)", answer)) == {"203.0.113.7"}
+    assert 21001 <= int(re.search(r"m=audio (\d+) RTP/SAVP", answer)[1]) < 21200
+    assert not re.search("Route|Gateway|SIP/2.0/UDP", "".join(trunk.seen))
+
+
+async def test_a_silent_address_gives_way_to_the_next_in_the_srv_records(monkeypatch):
+    monkeypatch.setattr("offhook.legs.sip.transport.SILENCE_SECONDS", 0.2)
+
+    async def resolve(name, kind, lifetime):
+        assert (name, kind) == ("_sip._udp.carrier.example", "SRV")
+        records = f"20 0 {trunk.server.partition(':')[2]} localhost.", f"10 0 {dead} localhost."
+        return [dns.rdata.from_text("IN", "SRV", record) for record in records]
+
+    monkeypatch.setattr("dns.asyncresolver.resolve", resolve)
+    account = TrunkSettings(server="carrier.example", user=USER, password=PASSWORD)
+    with socket.socket(type=socket.SOCK_DGRAM) as silent:
+        silent.bind(("127.0.0.1", dead := free_port()))
+        silent.settimeout(1)
+        settings = SipSettings(number=CALLER, trunk=account, transport="udp")
+        async with running_trunk() as trunk, open_sip_phone(settings, BabblingVoice()) as phone:
+            await phone.dial(BUSINESS)
+        assert silent.recv(8) == b"REGISTER"
+    assert trunk.accepted[1].startswith(f"INVITE sip:{BUSINESS}@carrier.example")
+
+
+async def test_a_phone_that_we_called_directly_may_hang_up_but_not_ring():
+    async with (
+        running_trunk() as trunk,
+        running_trunk(host="127.0.0.2", challenges=False) as desk,
+        phone_on(trunk, transport="udp") as phone,
+    ):
+        leg = await phone.dial(f"sip:desk@{desk.server}")
+        desk.ring(port_of(phone), USER, *VOUCHED_FOR)
+        assert await desk.replies.get() == 403
+        desk.hang_up(port_of(phone), desk.accepted[0])
+        await asyncio.wait_for(leg.ended.wait(), PATIENCE_SECONDS)
+
+
+@pytest.mark.parametrize(
+    ("wrong", "named"),
+    [
+        ({"public_address": "calls.example"}, "IP address"),
+        ({"public_address": "203.0.113.7"}, "phone.trunk"),
+        ({"rtp_ports": (10000, 10099)}, "200 ports for 50 calls"),
+        ({"rtp_ports": (20000, 10000)}, "rtp_ports"),
+    ],
+)
+def test_a_wrong_network_setting_is_named(wrong, named):
+    with pytest.raises(ValueError, match=named):
+        SipSettings(**wrong)

@@ -25,8 +25,8 @@ class Datagrams(asyncio.DatagramProtocol):
 
 
 class Trunk:
-    def __init__(self, answers):
-        self.answers = answers
+    def __init__(self, answers, challenges):
+        self.answers, self.challenges = answers, challenges
         self.seen = []
         self.accepted = []
         self.packets = asyncio.Queue()
@@ -42,16 +42,39 @@ class Trunk:
     def ring(self, port, user, *headers):
         """Send an INVITE over UDP to a phone on loopback."""
         self._write = lambda message: self.udp.sendto(message, ("127.0.0.1", port))
+        self._invite("UDP", port, user, headers)
+
+    async def ring_by_tls(self, context, port, user, *headers):
+        """Connect to a phone, as a carrier that takes no REGISTER does. Returns when it closes."""
+        reader, writer = await asyncio.open_connection("127.0.0.1", port, ssl=context)
+        self._write = writer.write
+        self._invite("TLS", port, user, headers)
+        await self.serve(reader, writer)
+
+    def hang_up(self, port, invite):
+        """End the call that `invite` began."""
+        lines = [
+            f"BYE {header(invite, 'Contact').strip('<>')} SIP/2.0",
+            f"Via: SIP/2.0/UDP {self.server};branch=z9hG4bK{secrets.token_hex(8)}",
+            f"f: {header(invite, 'To')};tag=t",
+            f"t: {header(invite, 'From')}",
+            f"i: {header(invite, 'Call-ID')}",
+            "CSeq: 1 BYE",
+        ]
+        self._write = lambda message: self.udp.sendto(message, ("127.0.0.1", port))
+        self._send(lines)
+
+    def _invite(self, transport, port, user, headers):
         tag = secrets.token_hex(8)
         lines = [
             f"INVITE sip:{user}@127.0.0.1:{port} SIP/2.0",
-            f"Via: SIP/2.0/UDP {self.server};branch=z9hG4bK{tag}",
+            f"Via: SIP/2.0/{transport} {self.server};branch=z9hG4bK{tag}",
             f"Call-ID: {tag}",
             "CSeq: 1 INVITE",
             f"Contact: <sip:{self.server}>",
             *headers,
         ]
-        self._send(lines, self._sdp(secure=False))
+        self._send(lines, self._sdp(secure=transport == "TLS"))
 
     async def serve(self, reader, writer):
         try:
@@ -95,7 +118,7 @@ class Trunk:
 
     def _take_reply(self, reply):
         status = int(reply.split()[1])
-        if status == 200:
+        if status == 200 and "INVITE" in header(reply, "CSeq"):
             copied = [f"{name}: {header(reply, name)}" for name in ("Via", "From", "To", "Call-ID")]
             self._send(
                 [f"ACK {header(reply, 'Contact').strip('<>')} SIP/2.0", *copied, "CSeq: 1 ACK"]
@@ -104,6 +127,8 @@ class Trunk:
             self.replies.put_nowait(status)
 
     def _authorized(self, method, message):
+        if not self.challenges:
+            return True
         given = dict(re.findall(r'(\w+)="?([^",]*)', header(message, "Authorization") or ""))
         return bool(given) and given["response"] == md5(
             md5(USER, REALM, PASSWORD),
@@ -131,9 +156,9 @@ class Trunk:
 
 
 @asynccontextmanager
-async def running_trunk(tls=None, *, answers=True, host="127.0.0.1"):
+async def running_trunk(tls=None, *, answers=True, challenges=True, host="127.0.0.1"):
     """On TLS if given a context, else on UDP."""
-    trunk = Trunk(answers)
+    trunk = Trunk(answers, challenges)
     loop = asyncio.get_running_loop()
     rtp = Datagrams(lambda packet, _: trunk.packets.put_nowait(packet))
     media, _ = await loop.create_datagram_endpoint(lambda: rtp, ("127.0.0.1", 0))

@@ -154,7 +154,8 @@ async def test_a_trunk_is_registered_with_and_never_rung(world, monkeypatch):
 
     assert (right["carrier"].result, right["tones"].result) == ("ok", "ok")
     assert "`password`" in wrong["carrier"].detail and "heard nothing" in wrong["tones"].detail
-    assert (beside_a_server["carrier"].result, trunk.seen) == ("skipped", [])
+    assert "answers (200)" in beside_a_server["carrier"].detail
+    assert {message.split()[0] for message in trunk.seen} == {"OPTIONS"}
     assert 'pip install ".[speech]"' in right["speech"].fix
 
 

@@ -103,7 +103,9 @@ class SipPhone:
         return reason
 
     def _on_incoming(self, call: baresip.Call) -> None:
-        self._answering.spawn(self._answer(call, self._handler if self.takes_calls else None))
+        gateway = self._stack.gateway
+        wanted = self.takes_calls and (gateway is None or gateway.let_in(call.headers))
+        self._answering.spawn(self._answer(call, self._handler if wanted else None))
 
     async def _answer(self, call: baresip.Call, handler: Handler | None) -> None:
         try:

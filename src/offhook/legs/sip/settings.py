@@ -9,12 +9,16 @@ import msgspec
 
 from offhook.errors import UsageError
 from offhook.legs.dialling import dialable, e164
-from offhook.legs.sip.address import SIP_PORTS, SipAddress, is_sip_address
+from offhook.legs.sip.address import MAX_PORT, SIP_PORTS, SipAddress, is_sip_address
+from offhook.runtime.net.addresses import Networks, parse_address
 from offhook.runtime.settings import PhoneNumber, Secret, Table
 
 MAX_CALLS = 200
 """The stack has room for the audio of 256."""
+RTP_PORTS_PER_CALL = 4
+"""A call takes two. baresip picks them at random and gives up if it keeps finding them taken."""
 
+_Port = Annotated[int, msgspec.Meta(ge=1024, le=MAX_PORT)]
 _ACCOUNT_NAME = re.compile(r"[\w+.~-]{1,64}", re.ASCII)
 
 
@@ -23,14 +27,20 @@ class TrunkSettings(Table):
 
     server: str
     user: str
-    password: Secret
+    password: Secret = ""
+    """Empty for a trunk that knows us by our address."""
     auth_user: str | None = None
     """The name for digest authentication, where it is not `user`."""
     register: bool = True
-    """False for a trunk that takes no REGISTER, through which we can only dial."""
+    """False for a trunk that takes no REGISTER, and sends calls to an address that it was given."""
+    allow: tuple[str, ...] = ()
+    """The networks that calls may come from, beside the addresses of `server`."""
+    keep_alive_seconds: Annotated[int, msgspec.Meta(ge=0)] = 25
+    """A NAT may forget a quiet UDP flow after 30 seconds. 0 sends nothing."""
 
     def __post_init__(self) -> None:
         _server(self.server, "server")
+        Networks(self.allow)
         if not _ACCOUNT_NAME.fullmatch(self.user):
             raise ValueError("`user` must be the part of the SIP account before the @")
         if re.search(r'["\\\x00-\x1f\x7f]', self.password):
@@ -54,6 +64,10 @@ class SipSettings(Table):
     number: PhoneNumber | None = None
     listen: str | None = None
     """An IP address, with or without a port. Loopback, or the address that reaches the trunk."""
+    public_address: str | None = None
+    """The IP address at which the trunk reaches us, if a NAT is in between."""
+    rtp_ports: tuple[_Port, _Port] | None = None
+    """The first and last UDP port for audio."""
     trunk: TrunkSettings | None = None
     routes: dict[PhoneNumber, str] = msgspec.field(default_factory=dict)
     """Numbers that are called at a SIP address of their own."""
@@ -64,13 +78,24 @@ class SipSettings(Table):
     ca_file: Path | None = None
     """The authorities to trust for TLS, in place of the system's."""
     certificate: Path | None = None
-    """Our certificate and its key in one PEM file, for answering direct calls over TLS."""
+    """Our certificate and its key in one PEM file, for accepting TLS connections."""
     dtmf: Literal["auto", "events", "in-band"] = "auto"
     max_calls: Annotated[int, msgspec.Meta(ge=1, le=MAX_CALLS)] = 50
 
     def __post_init__(self) -> None:
         if self.listen is not None and _server(self.listen, "listen").ip is None:
             raise ValueError('`listen` must be an IP address, such as "127.0.0.1:5060"')
+        if self.public_address is not None:
+            if parse_address(self.public_address) is None:
+                raise ValueError('`public_address` must be an IP address, such as "203.0.113.7"')
+            if self.trunk is None:
+                raise ValueError("`public_address` needs a [phone.trunk]")
+        needed = RTP_PORTS_PER_CALL * self.max_calls
+        if self.rtp_ports and self.rtp_ports[1] - self.rtp_ports[0] + 1 < needed:
+            raise ValueError(
+                f"`rtp_ports` must span {needed} ports for {self.max_calls} calls. "
+                "Widen it, or lower `max_calls`"
+            )
         try:
             for number in self.routes:
                 self.route(number)

@@ -61,9 +61,9 @@ async def _check_telephone(config: Config, is_up: bool) -> AsyncIterator[Diagnos
         yield await _run("tones", telephone.tones_in_band())
     else:
         phone = config.phone or SipSettings()
-        answering = is_up and bool(config.all_businesses)
         fix = "Compare [phone.trunk] and `transport` with what your carrier gave you."
-        yield await _run("carrier", telephone.trunk(phone, answering=answering), fix)
+        check = telephone.trunk(phone, answers=bool(config.all_businesses), is_up=is_up)
+        yield await _run("carrier", check, fix)
         yield await _run("tones", telephone.tones_over_sip(phone), "Allow UDP on loopback.")
     yield await _run("speech", telephone.speech(config.speech), "Correct [speech].")
 

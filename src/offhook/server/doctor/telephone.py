@@ -8,34 +8,56 @@ from msgspec import structs
 
 from offhook.audio.dtmf import KeyDetector, tones
 from offhook.audio.g711 import MU_LAW
-from offhook.errors import needs_extra
+from offhook.errors import Unreachable, needs_extra
 from offhook.integrations.twilio.settings import TwilioSettings
 from offhook.legs.leg import HungUp, KeyHeard, Leg
-from offhook.legs.sip import SipSettings, open_sip_phone
+from offhook.legs.sip import SipSettings, TrunkSettings, open_sip_phone
 from offhook.legs.speech.recordings import Recordings, read_recording
 from offhook.legs.speech.whisper import WhisperEars
 from offhook.legs.speech_settings import SpeechSettings
 from offhook.protocols.atep.handshake import STANDARD_PACE_MS
+from offhook.server.doctor.carriers import check_trunk_settings
 from offhook.server.doctor.finding import FailedCheck, Skipped
 
 KEYS = "#0123456789#"
 ROUND_TRIP_SECONDS = 30
 
 
-async def trunk(settings: SipSettings, *, answering: bool) -> str:
-    if settings.trunk is None:
+async def trunk(settings: SipSettings, *, answers: bool, is_up: bool) -> str:
+    """`answers` says whether any business takes calls, and `is_up` whether it is being served."""
+    account = settings.trunk
+    if account is None:
         raise Skipped("There is no [phone.trunk], so only `routes` and sip: addresses are called.")
-    if not settings.trunk.register:
-        raise Skipped("This trunk takes no REGISTER, so only a call would try its password.")
-    if answering:
-        raise Skipped(
-            "The server is up, and registering again could take its calls. It does not start "
-            "unless the trunk accepts it."
-        )
+    check_trunk_settings(settings, account, answers=answers)
     address = settings.listen_address
     on_any_port = structs.replace(settings, listen=address.host if address else None)
-    async with open_sip_phone(on_any_port, Recordings({})):
-        return f"{settings.trunk.server} let us register."
+    if account.register and not (answers and is_up):  # registering again could take its calls
+        async with open_sip_phone(on_any_port, Recordings({})):
+            if not settings.public_address:
+                return f"{account.server} let us register."
+    return await _pinged(on_any_port, account)
+
+
+async def _pinged(settings: SipSettings, account: TrunkSettings) -> str:
+    with needs_extra("phone", "Calling over SIP"):
+        from offhook.legs.sip.gateway import NO_CONNECTION, NOT_IN_DNS
+        from offhook.legs.sip.stack import explain, ping_trunk
+
+    ping = await ping_trunk(settings, account)
+    if ping is None or ping.status in (NOT_IN_DNS, NO_CONNECTION):
+        why = explain(ping.status if ping else None, "", settings)
+        raise Unreachable(f"Could not reach {account.server}: {why}")
+    # A carrier answers a registered phone wherever its packets come from.
+    if ping.seen != ping.shown and (settings.public_address or not account.register):
+        raise FailedCheck(
+            f"We give our address as {ping.shown}, but {account.server} sees us at {ping.seen}.",
+            f'Set `public_address = "{ping.seen}"` under [phone], and forward the port in '
+            "`listen` and the `rtp_ports` to this machine.",
+        )
+    return (
+        f"{account.server} answers ({ping.status}) and sees us at {ping.seen}. Only a call would "
+        "try the password and the forwarded ports."
+    )
 
 
 async def twilio(settings: TwilioSettings) -> str:
