@@ -279,3 +279,18 @@ def test_a_mention_points_at_its_words_and_says_when_it_is_in_doubt():
 )
 def test_a_choice_among_offers_is_read(text, choice):
     assert read_choice(text) == choice
+
+
+@pytest.mark.parametrize(
+    ("text", "has_friday"),
+    [
+        ("by Friday", True),
+        ("no later than Friday", True),
+        ("not before Friday", True),
+        ("before Friday", False),
+        ("after Friday", False),
+    ],
+)
+def test_a_range_keeps_its_end_only_where_the_words_do(text, has_friday):
+    (when,) = read_times(text)
+    assert when.covers_day(date(2027, 1, 8), date(2027, 1, 5)) is has_friday

@@ -19,6 +19,9 @@ LUNCH_STARTS, LUNCH_ENDS, WORK_ENDS = time(12), time(13), time(17)
 MAX_SHARED = 8
 """No more days than this share one list of times, so that results stay linear in the text."""
 
+_INCLUDING = ("by", "no", "not", "nothing", "pas")
+"""How a lead starts that leaves its day in the range: "by Friday", "not before Friday"."""
+
 _GLUE = r"(?:(?:,|THE|THE_HOUR|ON|AT|AT_OR_TO|IN|FOR|OF|OF_OR_FROM|ABOUT|DASH|word) )"
 _CLOSE = Grammar(rf"{_GLUE}{{0,3}}(?:(?:AFTER|BEFORE|BETWEEN|FROM|UNTIL) (?:THE_HOUR )?)?")
 _PART = Grammar(
@@ -116,7 +119,7 @@ def _read(text: str, asked: str | None, language: str | None) -> tuple[When, ...
     if not pieces:
         return ()
     _mark_moves(pieces, turn.symbols)
-    pieces = _with_ranges(pieces, turn.symbols)
+    pieces = _with_ranges(pieces, turn)
     _mark_denials(pieces, turn.symbols)
     return tuple(_when(group, turn) for group in _paired(pieces, turn.symbols))
 
@@ -218,8 +221,8 @@ def _mark_moves(pieces: list[_Piece], symbols: str) -> None:
                 piece.flags |= {"former"} if moved else {"former", "doubtful"}
 
 
-def _with_ranges(pieces: list[_Piece], symbols: str) -> list[_Piece]:
-    joined: list[_Piece] = []
+def _with_ranges(pieces: list[_Piece], turn: Scan) -> list[_Piece]:
+    symbols, joined = turn.symbols, list[_Piece]()
     for piece in pieces:
         last = joined[-1] if joined else None
         name, ends = (
@@ -242,12 +245,13 @@ def _with_ranges(pieces: list[_Piece], symbols: str) -> list[_Piece]:
         joined.append(piece)
     for piece in joined:
         if "former" not in piece.flags:
-            _open_range(piece, symbols)
+            _open_range(piece, turn)
     return joined
 
 
-def _open_range(piece: _Piece, symbols: str) -> None:
+def _open_range(piece: _Piece, turn: Scan) -> None:
     """ "After five", "until Friday" and "from 3 onwards" have one end."""
+    symbols = turn.symbols
     name, ends = (
         ("day", ("first_day", "last_day")) if piece.is_day else ("clock", ("earliest", "latest"))
     )
@@ -259,9 +263,9 @@ def _open_range(piece: _Piece, symbols: str) -> None:
         piece.flags.add("former")
         return
     value = piece.fields.pop(name)
-    if isinstance(value, Day) and word in ("AFTER", "BEFORE"):
-        by = lead and word == "BEFORE"
-        value = replace(value, shift=1 if word == "AFTER" else -1 if by else 0)
+    includes_it = lead and turn.source(lead.start()).plain in _INCLUDING
+    if isinstance(value, Day) and word in ("AFTER", "BEFORE") and not includes_it:
+        value = replace(value, shift=1 if word == "AFTER" else -1)
     piece.fields[ends[word not in ("AFTER", "FROM", "ONWARDS")]] = value
     piece.start, piece.end = (
         lead.start() if lead else piece.start,
