@@ -96,6 +96,7 @@ class _Attendant:
             # A patient's words are screened only when the call is kept.
             recorded=lambda: self._recorded and not business.settings.healthcare,
             waits_for_staff=lambda: call.putting_through,
+            transfer_reason=lambda: call.transfer_reason,
         )
 
     async def _sight(self) -> Sighting:

@@ -31,6 +31,7 @@ class AnswerSettings(Table):
 class BusinessSettings(PartySettings):
     numbers: Annotated[tuple[PhoneNumber, ...], Meta(min_length=1)]
     desk: ScheduleSettings
+    address: Annotated[str, Meta(min_length=1, max_length=300)] | None = None  # told to callers
     answers: tuple[AnswerSettings, ...] = ()
     disclosure: str | None = None
     platform_code: PlatformCode | None = None  # from a registry; keyed in place of the number

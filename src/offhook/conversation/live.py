@@ -25,6 +25,7 @@ class LiveCall:
         self.timeline = timeline
         self.listeners: list[Callable[[LegEvent], object]] = []
         self.putting_through = False
+        self.transfer_reason = ""
         self._connected = timeline.now()
         self._speech_started: float | None = None
 
@@ -49,8 +50,9 @@ class LiveCall:
         await self.leg.press(keys, pace_ms)
         self.timeline.add(Pressed, "us", keys)
 
-    async def put_through(self, target: str) -> None:
-        self.putting_through = True
+    async def put_through(self, target: str, reason: str = "") -> None:
+        """Staff see the `reason` while their phone rings."""
+        self.putting_through, self.transfer_reason = True, reason
         try:
             await self.leg.put_through(target)
         finally:

@@ -30,6 +30,7 @@ class Ongoing(Struct, frozen=True, kw_only=True):
     seconds: float
     events: tuple[Event, ...]
     waits_for_staff: bool
+    transfer_reason: str = ""
 
 
 @asynccontextmanager
@@ -42,6 +43,7 @@ async def in_view(
     *,
     recorded: Callable[[], bool],
     waits_for_staff: Callable[[], bool] = lambda: False,
+    transfer_reason: Callable[[], str] = str,
 ) -> AsyncIterator[None]:
     """Answer roll calls until the block ends. Words that will not be kept are not shown either."""
 
@@ -57,6 +59,7 @@ async def in_view(
             seconds=timeline.now(),
             events=tuple(events if with_words else map(wordless, events)),
             waits_for_staff=waits_for_staff(),
+            transfer_reason=transfer_reason(),
         )
         runtime.spawn(runtime.bus.publish(reply_to.decode(), msgspec.json.encode(call)))
 

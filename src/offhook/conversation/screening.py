@@ -26,6 +26,12 @@ def is_emergency(text: str) -> bool:
     return any(phrase in said for phrase in _phrases("emergency"))
 
 
+def is_clinical(text: str) -> bool:
+    """A first net, which sends a call to a person. What is stored passes `is_about_scheduling`."""
+    said = f" {' '.join(fold(text))} "
+    return any(phrase in said for phrase in _phrases("clinical"))
+
+
 def is_about_scheduling(text: str, names: Iterable[str] = ()) -> bool:
     """Whether every word is on one language's list, is a number, or is part of `names`.
 
