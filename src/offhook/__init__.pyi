@@ -40,6 +40,7 @@ from .server.node import open_node as open_node
 from .verdict.batch import JudgedCall as JudgedCall
 from .verdict.batch import judge_files as judge_files
 from .verdict.files import LeftOut as LeftOut
+from .verdict.formats.vcon import to_vcon as to_vcon
 from .verdict.judge import judge as judge
 
 __version__: str

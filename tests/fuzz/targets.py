@@ -1,7 +1,7 @@
 """Each parser that we wrote, as a function of bytes that raises only if it finds a fault."""
 
-import io
 import json
+import tempfile
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
@@ -9,6 +9,7 @@ from pathlib import Path
 import rfc8785
 
 import offhook
+from offhook.calls.verdict import AgreedTerms, Verdict
 from offhook.conversation import answers, times
 from offhook.errors import InputError, PeerError, VerificationError
 from offhook.protocols import dialtone, signing, switchboard
@@ -19,9 +20,12 @@ from offhook.protocols.atep.frames import FrameParser
 from offhook.protocols.atep.session import State, advance
 from offhook.protocols.canonical import canonical, read_object
 from offhook.protocols.switchboard.passes import Pass
+from offhook.verdict.files import FiledCall, list_files, read_calls
+from offhook.verdict.formats import vcon
 from offhook.verdict.formats.fields import Hints
-from offhook.verdict.formats.record import read_record
-from offhook.verdict.formats.stream import join_events, read_stream
+from offhook.verdict.records.files import read_records
+from offhook.verdict.tools import check_tools, tool_succeeded
+from tests.support import exports
 
 HERE = Path(__file__).parent
 BUNDLE = json.loads((HERE / "bundle.json").read_text())
@@ -31,6 +35,11 @@ DELEGATION = next(message["body"] for message in BUNDLE["log"] if message["type"
 KEY = signing.SigningKey(bytes(32))
 SIGNED = KEY.sign(b"{}")
 PASS = Pass("a" * 64, 2**31, "caller", None, 1).sign(KEY)
+HINTS = Hints(us=("first",))
+NO_VERDICT = Verdict(counterpart="unknown", confidence=0, label="unverified", reasons=())
+CALL = exports.script(
+    "c", "us: Hello?", "them: A table at 7?", ("book", {"at": "2030-03-15T19:00Z"}, "Booked")
+)
 READERS = [
     switchboard.FrameReader(frames)
     for frames in (switchboard.ToCaller, switchboard.ToAnswerer, switchboard.FromAnswerer)
@@ -94,14 +103,33 @@ def jws(data):
 
 
 def transcripts(data):
-    stream = io.StringIO(data.decode("utf-8-sig", errors="surrogateescape"))
-    for found in join_events(read_stream(stream, "fuzz")):
-        if not isinstance(found.record, InputError):
+    for found in _saved(data, lambda path: list(read_calls(list_files([path]), HINTS))):
+        if isinstance(found, FiledCall):
+            call = found.transcript
+            json.dumps(vcon.write(call, NO_VERDICT, NOW), default=str)
+            check_tools(call, None, AgreedTerms(day="2030-03-15", time="19:00", party=2))
             with suppress(InputError):
-                for call in read_record(found.record, Hints()):
-                    verdict = offhook.judge(call)
-                    assert 0 <= verdict.confidence <= 1
-                    assert call.reported_complete or not verdict.done
+                verdict = offhook.judge(call)
+                assert 0 <= verdict.confidence <= 1
+                assert call.reported_complete or not verdict.done
+
+
+def bookings(data):
+    with suppress(InputError):
+        records = _saved(data, lambda path: read_records(path, UTC))
+        assert records.entries and records.first <= records.last
+
+
+def tool_results(data):
+    text = data.decode(errors="replace")
+    tool_succeeded(text, text[:40])
+    assert not tool_succeeded({"success": False, "data": text}, "book")
+
+
+def _saved(data, read):
+    with tempfile.TemporaryDirectory() as folder:
+        (path := Path(folder, "input")).write_bytes(data)
+        return read(path)
 
 
 def socket_frames(data):
@@ -135,6 +163,28 @@ SEEDS = {
     transcripts: [
         *(path.read_bytes() for path in sorted((HERE.parents[1] / "examples/calls").iterdir())),
         b"Us: A table for two on Friday?\nThem: Yep, see you then.\n",
+        b"Date: 2030-03-14\n- [2030-03-14T10:00:01Z - 10:00:04] **Sam:** Hi\nAl  0:03\nYes\n",
+        *(write(CALL).encode() for write in (exports.srt, exports.vtt)),
+        *(exports.table(rows(CALL)).encode() for rows in (exports.call_rows, exports.turn_rows)),
+        *_json(
+            *(write(CALL) for write in (exports.offhook, exports.bland, exports.vcon_text)),
+            [{"role": "user", "content": [{"text": "Hi"}]}, {"role": "tool", "content": "ok"}],
+            {"items": [{"type": "function_call", "name": "dtmf", "arguments": '{"keys": "1"}'}]},
+            {"conversation_id": "c", "transcript": [{"role": "user", "time_in_call_secs": 1}]},
+            {"results": {"utterances": [{"speaker": 0, "start": 1, "transcript": "Hi"}]}},
+            {"body": {"sentences": [{"media_channel": 1, "start_time": "1", "transcript": "Hi"}]}},
+        ),
+    ],
+    bookings: [
+        b"date;time;name;phone;status\n15/03/2030;7:30 pm;Lee;463 555 0100;cancelled\n",
+        b"start,guest,covers\n2030-03-15T19:00:00Z,Lee,2\nMarch 16 2030 19h30,Al,\n",
+        b"BEGIN:VCALENDAR\nX-WR-TIMEZONE:Europe/Paris\nBEGIN:VEVENT\nSUMMARY:Lee, party of 2\n"
+        b"DTSTART:20300315T190000Z\nATTENDEE;CN=Al:mailto:a@b.example\nEND:VEVENT\nBEGIN:VEVENT\n"
+        b"UID:1\nDTSTART;VALUE=DATE:20300301\nRRULE:FREQ=WEEKLY;COUNT=5\nEND:VEVENT\nEND:VCALENDAR",
+    ],
+    tool_results: [
+        b"Booked. No errors, but the SMS was not sent.",
+        b"{'ok': True, 'data': [{'status': 201, 'body': '{\"id\": 4}'}]}",
     ],
     socket_frames: [
         b"~Example.com",

@@ -2,7 +2,7 @@ import gzip
 import json
 import tracemalloc
 import zipfile
-from datetime import UTC, date, datetime
+from datetime import UTC, date
 from pathlib import Path
 
 import pytest
@@ -75,7 +75,9 @@ def test_utf16_gzip_and_zip_hold_the_same_call(results, tmp_path):
         ),
         ("a.json", '{"vcon": "0.4.0", "dialog": [{"type": "recording"}]}', "no transcript"),
         ("a.json", '{"payload": "e30", "signatures": []}', "signed vCon"),
-        ("a.json", '[{"role": "caller", "content": "Hi"}]', 'the role "caller"'),
+        ("a.json", '[{"role": "agent", "text": "Hi"}, {"role": "caller", "text": "Hi"}]', "--us"),
+        ("a.json", '[{"role": "user", "utterance": "Hi"}]', "no words"),
+        ("a.json", '{"audio_url": "x", "answered_by": "human", "said": "Hi"}', "no known format"),
         (
             "a.json",
             '{"call_status": "ended", "data_storage_setting": "basic_attributes_only"}',
@@ -113,6 +115,12 @@ def test_a_table_has_a_call_in_each_row_or_in_each_run_of_turns(results):
         assert [
             len(c.turns) for _, c, _ in results("a.tsv", exports.table(turns, delimiter="\t"))
         ] == sizes
+
+
+def test_a_cell_whose_lines_were_run_together_keeps_its_turns(results):
+    for cell in "AI: Hi. User: Hello", "AI: Hi.\\nUser: Hello":
+        [(_, call, _)] = results("a.csv", f"Ended Reason,Messages,Transcript\nhangup,2,{cell}")
+        assert call.turns == (Turn("us", "Hi."), Turn("them", "Hello"))
 
 
 @pytest.mark.parametrize(
@@ -205,13 +213,25 @@ def test_an_evaluation_in_words_is_a_claim(words, claim):
     assert read({"orgId": "o", "analysis": {"successEvaluation": words}}).reported_complete is claim
 
 
-def test_a_vcon_that_we_write_holds_the_verdict_and_receipt_and_reads_back_whole():
-    bundle = json.loads((EXAMPLES.parents[1] / "tests/fuzz/bundle.json").read_text())
+def test_a_vcon_that_we_write_holds_the_verdict_and_reads_back_whole():
     for _, call, verdict, _ in offhook.judge_files(EXAMPLES):
-        held = json.loads(json.dumps(vcon.write(call, verdict, datetime.now(UTC), [bundle])))
+        held = json.loads(json.dumps(vcon.write(call, verdict, exports.BEGAN)))
         assert read(held) == call
         assert held["analysis"][1]["body"]["label"] == verdict.label
+
+
+def test_the_vcon_of_our_own_call_holds_its_receipt():
+    bundle = json.loads((EXAMPLES.parents[1] / "tests/fuzz/bundle.json").read_text())
+    about = {"id": "c", "direction": "outbound", "peer": exports.THEIRS, "counterpart": "agent"}
+    report = offhook.CallReport(
+        **about, started_at=exports.BEGAN, label="receipted", reasons=(), bundles=(bundle,)
+    )
+
+    held = json.loads(json.dumps(offhook.to_vcon(report)))
+
     assert offhook.verify(held["attachments"][0]["body"]).receipt.summary
+    assert held["analysis"][1]["body"]["done"]
+    assert not offhook.judge(held).done  # a verdict or receipt in a file is never taken on trust
 
 
 def test_python_takes_a_list_of_messages():

@@ -201,6 +201,7 @@ def test_a_calendar_names_its_own_zone_and_repeats_events(load):
         ("date,name\n01/02/2030,Lee", 'line 2: "01/02/2030" may have the day or the month first'),
         ("date,name\n13/02/2030,Lee\n02/13/2030,Al", "some dates"),
         ("date,name\nMarch 15,Lee", "not a whole date"),
+        ("start,name\n2030-03-15 19:00+9999,Lee", "not a date"),
         ("date,time,name\n2030-03-15,27:00,Lee", "not a time"),
         ("date,time,name\n2030-03-15,7-8pm,Lee", "noon"),
         ("start,name\n2030-03-15T19:00Z,Lee", "--timezone"),

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from offhook.runtime.store import Transaction
 
-Kind = Literal["call", "receipt", "booking", "message", "quote"]
+Kind = Literal["call", "receipt", "booking", "message", "quote", "record"]
 Listener = Callable[[Transaction, Kind, Mapping[str, Any]], Awaitable[None]]
 
 

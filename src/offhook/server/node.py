@@ -168,8 +168,10 @@ async def _open_roles(node: Node, config: Config, stack: AsyncExitStack) -> None
         node.on_drain += api.on_drain
     for vendor in config.hosted:
         from offhook.integrations.hosted.role import open_hosted
+        from offhook.server.notifications import Webhook
 
-        node.routes += await stack.enter_async_context(open_hosted(node.runtime, vendor))
+        follow = Webhook(node.runtime, config.webhook).follow if config.webhook else None
+        node.routes += await stack.enter_async_context(open_hosted(node.runtime, vendor, follow))
     if config.twilio:
         await node.phones.telephone()
         node.routes += node.phones.routes

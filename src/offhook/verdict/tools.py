@@ -162,7 +162,7 @@ def _decoded(value: object) -> object:
     if isinstance(value, str):
         with suppress(ValueError, RecursionError):
             return _decoded(json.loads(value))
-        if value.startswith(("{", "[")) and len(value) <= MAX_RESULT_CHARS:
+        if value.startswith(("{'", "[{'")) and len(value) <= MAX_RESULT_CHARS:
             with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
                 return ast.literal_eval(value)  # LiveKit keeps a result as Python prints it
     return value

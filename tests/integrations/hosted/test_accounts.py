@@ -77,6 +77,7 @@ async def test_a_webhook_stores_the_call_as_fetched_once_and_for_a_year(node, st
     with pytest.MonkeyPatch.context() as patch:
         later = clock.now().replace(year=clock.now().year + 4)
         patch.setattr(clock, "now", lambda: later)
+        await node.runtime.trusted_time.accept_clock()
         await asyncio.sleep(3700)
     assert await node.archive.call("c") is None
 

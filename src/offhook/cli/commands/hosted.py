@@ -26,6 +26,7 @@ from offhook.protocols.dialtone import Review
 from offhook.runtime.settings import load
 from offhook.server.config import DEFAULT_FILE, Config
 from offhook.server.configured import open_configured_runtime
+from offhook.server.notifications import Webhook
 
 if TYPE_CHECKING:  # importing it needs Vapi's SDK
     from offhook.integrations.hosted.vapi_practice import PracticeNumber
@@ -48,6 +49,8 @@ async def _open(vendor: str, config: Path) -> AsyncIterator[Account]:
         raise SettingsError(f"Put these two lines in {config}:\n{lines}")
     kind = account_class(table)
     async with open_configured_runtime(settings) as runtime, kind.open(runtime, table) as account:
+        if settings.webhook and table.records:
+            Webhook(runtime, settings.webhook).follow(account.archive)
         yield account
 
 

@@ -70,11 +70,11 @@ def print_verdict(verdict: Verdict, source: str) -> None:
             plain(verdict.id or source),
             (f"  {who}, {verdict.confidence:.0%}", "dim"),
         ),
-        plain(_HAPPENED[verdict.happened] + (f": {terms}" if terms else "")),
         *map(plain, verdict.reasons),
     ]
     if verdict.reverify:
         lines.append(plain(f"check it: {verdict.artifact}"))
+    lines.append(plain(_HAPPENED[verdict.happened] + (f": {terms}" if terms else ""), "dim"))
     console.print(Text("\n" + " " * 16).join(lines))
 
 

@@ -15,6 +15,8 @@ from msgspec import Struct
 from starlette.requests import Request
 
 from offhook.calls.report import CallReport
+from offhook.calls.transcript import Transcript
+from offhook.calls.verdict import Verdict
 from offhook.conversation.records.archive import Archive
 from offhook.errors import InputError, PeerError, Unreachable
 from offhook.integrations.hosted.notes import Checkpoints
@@ -81,6 +83,13 @@ class Account(ABC):
         self.archive = Archive(runtime.store, settings.owner)
         self.notes = Checkpoints(runtime.store, settings.owner)
         self.retention = timedelta(days=settings.retention_days)
+        self._records = None
+        if settings.records:
+            from offhook.integrations.hosted.records import RecordChecker
+
+            self._records = RecordChecker(
+                settings.records, settings.zone, runtime.fetcher, self.notes
+            )
 
     @classmethod
     @asynccontextmanager
@@ -125,8 +134,28 @@ class Account(ABC):
         return await self.keep(call) if call.finished else None
 
     async def keep(self, call: HostedCall) -> CallReport:
-        report = await asyncio.to_thread(self._report, call)
-        await self.archive.put_call(report)
+        """Judge a call and store its report. The only news is a record that does not back it."""
+        transcript, verdict = await asyncio.to_thread(self._judged, call)
+        if self._records:
+            verdict = await self._records.check(transcript, verdict)
+        report = await asyncio.to_thread(
+            report_of,
+            transcript,
+            verdict,
+            started_at=call.started_at,
+            peer=call.peer,
+            leg=self.settings.name,
+            seconds_on_line=call.seconds,
+        )
+        await self.archive.put_call(report, ended=False)
+        if verdict.record not in (None, "found"):
+            facts = {
+                "id": call.id,
+                "number": call.peer,
+                "record": verdict.record,
+                "verdict": verdict,
+            }
+            await self.runtime.store.run(lambda tx: self.archive.news.tell(tx, "record", **facts))
         return report
 
     async def sweep(self) -> None:
@@ -178,18 +207,13 @@ class Account(ABC):
         except msgspec.ValidationError as error:
             raise InputError(f"{self.settings.title}'s reply cannot be read: {error}") from None
 
-    def _report(self, call: HostedCall) -> CallReport:
+    def _judged(self, call: HostedCall) -> tuple[Transcript, Verdict]:
         ours = self.settings
-        hints = Hints(claim=ours.claim, assume_complete=ours.assume_complete, goal=ours.goal)
-        transcript = read_record(call.record, hints)[0]
-        return report_of(
-            transcript,
-            judge(transcript),
-            started_at=call.started_at,
-            peer=call.peer,
-            leg=ours.name,
-            seconds_on_line=call.seconds,
+        hints = Hints(
+            claim=ours.claim, assume_complete=ours.assume_complete, goal=ours.goal, zone=ours.zone
         )
+        transcript = read_record(call.record, hints)[0]
+        return transcript, judge(transcript)
 
 
 def checked_id(given: object) -> str:

@@ -1,4 +1,4 @@
-"""Where interrupted work had got to, so that running it again carries on."""
+"""Where interrupted work had got to, and which call each of the business's records backs."""
 
 from datetime import datetime
 from typing import TypeVar
@@ -43,6 +43,14 @@ class Checkpoints:
             " DO UPDATE SET saved_at = excluded.saved_at, note = excluded.note",
             *(self._owner, key, clock.timestamp(), msgspec.json.encode(note)),
         )
+
+    async def save_once(self, key: str, note: str) -> str:
+        """Save it unless the key has one already, and return whichever stands."""
+        await self._store.execute(
+            "INSERT INTO hosted_notes VALUES (?, ?, ?, ?) ON CONFLICT (owner, key) DO NOTHING",
+            *(self._owner, key, clock.timestamp(), msgspec.json.encode(note)),
+        )
+        return await self.load(key, str) or note
 
     async def drop(self, key: str) -> None:
         await self._store.execute(

@@ -5,7 +5,7 @@ replayed one cannot put a word in the archive.
 """
 
 import logging
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from http import HTTPStatus
 from importlib import import_module
@@ -16,6 +16,7 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import BaseRoute, Route
 
+from offhook.conversation.records.archive import Archive
 from offhook.errors import InputError, Unreachable
 from offhook.integrations.hosted.account import Account, VendorError, checked_id
 from offhook.integrations.hosted.settings import VendorSettings
@@ -38,8 +39,13 @@ def account_class(settings: VendorSettings) -> type[Account]:
 
 
 @asynccontextmanager
-async def open_hosted(runtime: Runtime, settings: VendorSettings) -> AsyncIterator[list[BaseRoute]]:
+async def open_hosted(
+    runtime: Runtime, settings: VendorSettings, follow: Callable[[Archive], None] | None = None
+) -> AsyncIterator[list[BaseRoute]]:
+    """`follow` is given the account's archive before any call is judged, to hear its news."""
     async with account_class(settings).open(runtime, settings) as account:
+        if follow:
+            follow(account.archive)
 
         async def sweep() -> None:
             await account.sweep()

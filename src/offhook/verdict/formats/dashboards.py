@@ -24,10 +24,13 @@ from offhook.verdict.formats.tables import Cells, TableRow, columns_of, read_mom
 
 MAX_TURN_ROWS = 1_000_000
 HEADINGS = "a `transcript` column, or `speaker` and `text` columns"
+_JSON = re.compile(r'(\[\s*)?\{\s*"')
+_RUN_TOGETHER = re.compile(r" (?=(?:AI|Agent|Assistant|Bot|User|Customer|Caller|Us|Them): )")
 _COLUMNS = {
-    "transcript": "transcript with tool calls, messages, transcript, call transcript, "
+    "json": "transcript with tool calls, messages, artifact messages",
+    "transcript": "transcript, call transcript, "
     "full transcript, artifact transcript, concatenated transcript, conversation, transcription",
-    "speaker": "speaker, role, speaker name, who, media channel, channel",
+    "speaker": "speaker, role, speaker name, who, media channel",
     "text": "text, message, content, utterance, words, transcript",
     "start": "start, start time, start seconds, seconds from start, offset, timestamp, time",
     "end": "end, end time, end seconds",
@@ -55,8 +58,10 @@ class CallRow(dict[str, str]):
 
 def is_header(cells: Cells) -> bool:
     columns = columns_of(cells, _COLUMNS)
-    has_words = "transcript" in columns or {"speaker", "text"} <= columns.keys()
-    return has_words and len(cells) > 1 and len(columns.keys() - {"text", "transcript"}) > 0
+    has_words = (
+        bool(columns.keys() & {"transcript", "json"}) or {"speaker", "text"} <= columns.keys()
+    )
+    return has_words and len(cells) > 1 and len(columns.keys() - {"text", "transcript", "json"}) > 0
 
 
 def calls_in(rows: Iterable[TableRow]) -> Iterator[tuple[int, CallRow]]:
@@ -106,7 +111,7 @@ def read(
     columns = columns_of(row, _COLUMNS)
     cell = {name: row[heading] for name, heading in columns.items() if row[heading]}
     ours = vapi.OUR_NAMES if "vapi" in columns else retell.OUR_NAMES if "retell" in columns else ()
-    words = _cell_words(cell.get("transcript")) if row.turns is None else _turns(row.turns, columns)
+    words = _cell_words(cell) if row.turns is None else _turns(row.turns, columns)
     call = read_words(words, replace(hints, us=hints.us or ours))[0]
     way = keyword(cell.get("direction"))
     inbound = way.startswith(("in", "web")) or (not way.startswith("out") and hints.inbound)
@@ -132,11 +137,14 @@ def _began(cell: str | None, hints: Hints) -> datetime | None:
     return None
 
 
-def _cell_words(cell: str | None) -> object:
-    if cell is None or cell == "[]":
+def _cell_words(cells: dict[str, str]) -> object:
+    """The list in JSON if there is one, as only that shows the tool calls."""
+    detailed = cells.get("json", "")
+    cell = detailed if _JSON.match(detailed) else cells.get("transcript", detailed)
+    if cell in ("", "[]", "0"):
         return {"turns": []}
-    if not re.match(r'(\[\s*)?\{\s*"', cell):
-        return cell
+    if not _JSON.match(cell):
+        return cell if "\n" in cell else _RUN_TOGETHER.sub("\n", cell.replace("\\n", "\n"))
     try:
         return json.loads(cell)
     except (ValueError, RecursionError):

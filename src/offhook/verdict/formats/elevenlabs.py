@@ -61,10 +61,11 @@ def read(record: Record, hints: Hints) -> list[Transcript]:
             failed = bool(tool.is_error or tool.is_blocked)
             dialogue.finish_tool(tool.request_id, tool.tool_name, tool.result_value, failed=failed)
     phone = msgspec.convert(at_path(record, "metadata.phone_call") or {}, _Phone)
-    inbound = keyword(phone.direction) != "outbound"  # with no phone call, they opened a web chat
+    # With no phone call, they opened the conversation on a web page.
+    inbound = keyword(phone.direction) != "outbound" if "metadata" in record else hints.inbound
     transcript = Transcript(
         turns=dialogue.turns,
-        id=call.conversation_id,
+        id=call.conversation_id or None,
         started_at=local_start(
             at_path(record, "metadata.start_time_unix_secs"),
             hints,

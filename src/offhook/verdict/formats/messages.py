@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from offhook.calls.transcript import Speaker, Transcript
 from offhook.errors import InputError
+from offhook.verdict.formats import native
 from offhook.verdict.formats.dialogue import Dialogue
 from offhook.verdict.formats.fields import (
     Hints,
@@ -26,6 +27,7 @@ PATHS = ("chat_history.items", "items", "messages")
 """Where a record keeps its list."""
 ITEM_TYPES = ("function_call", "function_call_output", "agent_handoff", "agent_config_update")
 _SPEAKERS: dict[str, Speaker] = {"assistant": "us", "user": "them"}
+_RESULTS = ("tool", "function")
 _NOT_SPEECH = ("system", "developer", "")
 
 
@@ -48,6 +50,8 @@ class _Item(_Function):
     type: str | None = None
     role: str | None = None
     content: Any = None
+    text: str | None = None
+    message: str | None = None
     tool_calls: list[_Asked] | None = None
     function_call: _Function | None = None
     tool_call_id: str | None = None
@@ -65,10 +69,12 @@ def read(record: Record, hints: Hints) -> list[Transcript]:
     items = msgspec.convert(listed, list[_Item], strict=False)
     moments = (as_moment(moment) for item in items for moment in _times(item))
     began = as_moment(record.get("audio_recording_started_at")) or next(filter(None, moments), None)
-    dialogue = Dialogue()
+    dialogue, speakers = Dialogue(), _speakers(items, hints)
     for item in items:
         start, end = (seconds_between(began, as_moment(moment)) for moment in _times(item))
-        _add(dialogue, item, start, end)
+        _add(dialogue, item, start, end, speakers)
+    if not dialogue.turns and any(speakers.get(keyword(item.role)) == "them" for item in items):
+        raise InputError("its messages have no words under `content`")
     # A list of only speech may be a transcript that leaves the tools out.
     shows_tools = dialogue.tool_calls or any(item.type or item.role == "system" for item in items)
     transcript = Transcript(
@@ -87,6 +93,15 @@ def read(record: Record, hints: Hints) -> list[Transcript]:
     return [transcript]
 
 
+def _speakers(items: list[_Item], hints: Hints) -> dict[str, Speaker]:
+    """Any role but a model's own two is a name, as in a plain transcript."""
+    roles = list(dict.fromkeys(keyword(item.role) for item in items))
+    names = [role for role in roles if role not in (*_NOT_SPEECH, *_RESULTS)]
+    if _SPEAKERS.keys() >= {*names}:
+        return _SPEAKERS
+    return dict(zip(names, native.sides(names, hints.us), strict=True))
+
+
 def _times(item: _Item) -> tuple[object, object]:
     spoken = item.metrics or _Metrics()
     return (
@@ -95,22 +110,26 @@ def _times(item: _Item) -> tuple[object, object]:
     )
 
 
-def _add(dialogue: Dialogue, item: _Item, start: float | None, end: float | None) -> None:
+def _add(
+    dialogue: Dialogue,
+    item: _Item,
+    start: float | None,
+    end: float | None,
+    speakers: dict[str, Speaker],
+) -> None:
     role = keyword(item.role)
     if item.type == "function_call":
         dialogue.call_tool(item.call_id, item.name, item.arguments, start)
     elif item.type == "function_call_output":
         dialogue.finish_tool(item.call_id, item.name, item.output, failed=bool(item.is_error))
-    elif role in ("tool", "function"):
+    elif role in _RESULTS:
         dialogue.finish_tool(item.tool_call_id, item.name, item.content)
-    elif role in _SPEAKERS:
-        words = _words(item.content)
-        dialogue.say(_SPEAKERS[role], words, start, end, interrupted=bool(item.interrupted))
+    elif role in speakers:
+        words = _words(item.content or item.text or item.message)
+        dialogue.say(speakers[role], words, start, end, interrupted=bool(item.interrupted))
         for asked in item.tool_calls or [_Asked(None, item.function_call)]:
             if asked.function:
                 dialogue.call_tool(asked.id, asked.function.name, asked.function.arguments, start)
-    elif role not in _NOT_SPEECH:
-        raise InputError(f'a message has the role "{role:.40}", and not `assistant` or `user`')
 
 
 def _words(content: object) -> str:

@@ -36,15 +36,15 @@ def _read_vcon(record: Record, hints: Hints) -> list[Transcript]:
 _FORMATS: tuple[tuple[str, _Reader, str], ...] = (
     ("Offhook", native.read, "turns"),
     ("vCon", _read_vcon, "vcon dialog.0.type"),
-    ("LiveKit", messages.read, "chat_history.items.0"),
+    ("LiveKit", messages.read, "chat_history.items"),
     ("ElevenLabs", elevenlabs.read, "transcript.0.time_in_call_secs metadata.start_time_unix_secs"),
-    ("Bland", bland.read, "concatenated_transcript transcripts.0.user answered_by"),
-    ("CALL-E", calle.read, "recipients result_status call_outcome events.0.call_id"),
+    ("Bland", bland.read, "concatenated_transcript transcripts.0.user"),
+    ("CALL-E", calle.read, "recipients result_status call_outcome"),
     ("Retell", retell.read, "transcript_object transcript_with_tool_calls call_status"),
     ("Retell", retell.read, "scrubbed_transcript_with_tool_calls"),
     ("Vapi", vapi.read, "artifact endedReason assistantId orgId messages.0.secondsFromStart"),
     ("Deepgram", recognizers.read_deepgram, "results.channels results.utterances"),
-    ("AssemblyAI", recognizers.read_assemblyai, "utterances.0.text audio_url"),
+    ("AssemblyAI", recognizers.read_assemblyai, "utterances.0.text words.0.text"),
     ("Twilio", recognizers.read_twilio, "sentences.0.media_channel"),
     ("Whisper", recognizers.read_segments, "segments.0.text"),
     ("LiveKit", messages.read, "items.0.type items.0.role"),
@@ -114,7 +114,7 @@ def _around(entries: list[Record]) -> Record:
         return {"conversation_id": "", "transcript": entries}
     if "speaker" in keys:
         return {"id": call_id, "turns": entries}
-    if any(entry.get("role") == "agent" for entry in entries):
+    if "words" in keys and "content" in keys:
         has_tools = "tool_call_id" in keys
         return {"transcript_with_tool_calls" if has_tools else "transcript_object": entries}
     return {"id": call_id, "items" if "type" in entries[0] else "messages": entries}
@@ -178,13 +178,16 @@ def unwrap(record: Record) -> Record:
 
 
 def _format(call: Record) -> tuple[str, _Reader]:
-    if call.get("object") in ("call", "call_task") and "turns" not in call:
+    is_calle = call.get("object") in ("call", "call_task") or calle.events_in(call.get("events"))
+    if is_calle and "turns" not in call:
         return "CALL-E", calle.read
     for name, read, paths in _FORMATS:
         if any(path in call or at_path(call, path) is not None for path in paths.split()):
             return name, read
     if "call_id" in call and isinstance(call.get("transcript"), str):
         return "Retell", retell.read
+    if "audio_url" in call and call.get("status") in ("queued", "processing", "error"):
+        return "AssemblyAI", recognizers.read_assemblyai
     if "payload" in call and "signatures" in call:
         raise InputError("a signed vCon is not read: give its payload")
     keys = ", ".join(f"{key!s:.30}" for key in list(call)[:_KEYS_SHOWN]) or "none"

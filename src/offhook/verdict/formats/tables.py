@@ -16,7 +16,7 @@ MAX_LINE_CHARS = 2 * MAX_TEXT_CHARS
 MAX_WORKBOOK_BYTES = 256 * 2**20  # unpacked
 _SEPARATORS = ",;\t|"
 _NUMERIC_DATE = re.compile(r"(?<![\d/.-])(\d\d?)[/.-](\d\d?)[/.-](?:\d{4}|\d\d)(?!\d)")
-_MONTHS = 12
+_MONTHS, _DAY_SECONDS = 12, 86_400
 
 Cells = Sequence[str]
 HeaderTest = Callable[[Cells], bool]
@@ -162,4 +162,6 @@ def read_moment(cell: str, order: DateOrder | None) -> datetime:
 
 def _zone_in_cell(name: str | None, offset: int | None) -> int | None:
     """A name such as CST means several zones. It is the writer's own clock, which needs none."""
+    if offset and abs(offset) >= _DAY_SECONDS:
+        raise ValueError("no such offset")
     return offset

@@ -5,13 +5,14 @@ import hashlib
 import json
 import uuid
 from collections.abc import Callable, Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 
 import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
+from offhook.calls.report import CallReport
 from offhook.calls.transcript import Transcript
 from offhook.calls.verdict import Verdict
 from offhook.errors import InputError
@@ -137,6 +138,22 @@ def _body(part: _Part) -> object:
     if text_at(body, "vcon") or (isinstance(body, dict) and "dialog" in body):
         raise InputError("this vCon's transcript is another vCon")
     return body
+
+
+def to_vcon(report: CallReport) -> dict[str, Any]:
+    """A call that Offhook placed or answered as a vCon, with its verdict and its receipts."""
+    call = Transcript(
+        turns=report.transcript,
+        id=report.id,
+        started_at=report.started_at,
+        number=report.peer if report.peer.startswith("+") else None,
+        direction=report.direction,
+    )
+    verdict = report.verdict or Verdict(
+        counterpart=report.counterpart, confidence=0.0, label=report.label, reasons=report.reasons
+    )
+    ended = report.started_at + timedelta(seconds=report.seconds_on_line)
+    return write(call, replace(verdict, label=report.label), ended, report.bundles)
 
 
 def write(

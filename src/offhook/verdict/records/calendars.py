@@ -107,7 +107,7 @@ def _entry(event: Component, zone: tzinfo | None, *, repeats: bool = False) -> E
     guests = [str(guest.params.get("CN", "")) for guest in _listed(event.get("ATTENDEE"))]
     party = _PARTY.search(words)
     return Entry(
-        place=f'"{title:.{MAX_TITLE_CHARS}}"',
+        place=f'the event "{title:.{MAX_TITLE_CHARS}}"',
         day=start,
         at=at,
         name=" ".join([f"{title:.{MAX_TEXT_CHARS}}", *_NAME.findall(notes), *guests]),

@@ -186,19 +186,19 @@ class _Matcher:
             if claim.booking is None and booking.backs is None:
                 claim.booking, booking.backs, self._made_by[booking] = booking, claim.name, claim
             elif claim.booking is None and rival and rival.likely[booking] == score < SURE:
-                rival.settle("ambiguous", f"the record {booking.entry} may be another call's")
+                rival.settle("ambiguous", f"{booking.entry} may be another call's")
 
     def _settle_paired(self, claim: _Claim, booking: _Booking) -> None:
         score = claim.likely[booking]
         twins = [b for b in _exact(claim) if not b.backs and claim.likely[b] >= min(score, SURE)]
         if twins:
-            claim.settle("ambiguous", f"it is recorded twice: {booking.entry}, {twins[0].entry}")
+            claim.settle("ambiguous", f"it is recorded twice: {booking.entry} and {twins[0].entry}")
         elif score == FAINT:
-            claim.settle("ambiguous", f"the record {booking.entry} has another phone number")
+            claim.settle("ambiguous", f"{booking.entry} has another phone number")
         elif claim.verdict.commitment == "reschedule" and (old := self._left_standing(claim)):
             claim.settle("ambiguous", f"the new time is recorded, but so is {old.entry}")
         else:
-            claim.settle("found", f"it is in the records: {booking.entry}", booking)
+            claim.settle("found", f"the records have it: {booking.entry}", booking)
 
     def _left_standing(self, move: _Claim) -> _Booking | None:
         """Another booking of the same person, which may be the one that should have moved."""
@@ -213,22 +213,22 @@ class _Matcher:
         spent = [b for b in _exact(claim) if claim.likely[b] >= SURE or b not in self._made_by]
         if spent:
             entry, other = spent[0].entry, spent[0].backs
-            return claim.settle("ambiguous", f"the record {entry} already backs call {other}")
+            return claim.settle("ambiguous", f"{entry} already backs call {other}")
         own = [b for b in claim.likely if not (b.backs or b.ends) and _may_be_meant(claim, b)]
         for booking in sorted(own, key=lambda booking: _distance(claim, booking)):
             entry, wrong = booking.entry, claim.differences(booking.entry)
             if not wrong and (entry.cancelled or entry.unsettled):
                 state = "cancelled" if entry.cancelled else entry.unsettled
-                return claim.settle("differs", f"the record {entry} is {state}")
+                return claim.settle("differs", f"{entry} is {state}")
             if not wrong:
                 unsaid = f"the call gives no {claim.unsaid(entry)} to check"
-                return claim.settle("ambiguous", f"{unsaid} against the record {entry}")
+                return claim.settle("ambiguous", f"{unsaid} against {entry}")
             if not entry.cancelled and self._covers(claim, or_near=entry):
-                return claim.settle("differs", f"the record {entry} has {' and '.join(wrong)}")
+                return claim.settle("differs", f"{entry} has {' and '.join(wrong)}")
         if not self._covers(claim):
             return claim.settle(None, self._outside)
         if nameless := self._unknown_at_its_time(claim):
-            return claim.settle("ambiguous", f"nothing shows whose the record {nameless.entry} is")
+            return claim.settle("ambiguous", f"nothing shows whose {nameless.entry} is")
         if not (any(claim.person) or claim.terms.day):
             return claim.settle("ambiguous", "the call gives nothing to look for in the records")
         return claim.settle("missing", "no such booking is in the records")
@@ -248,12 +248,12 @@ class _Matcher:
         ended = sorted((each for each in meant if each.entry.cancelled), key=lambda b: bool(b.ends))
         if standing:
             is_it = not (ended and claim.unsaid(standing.entry))
-            claim.settle("differs" if is_it else "ambiguous", f"the record {standing.entry} stands")
+            claim.settle("differs" if is_it else "ambiguous", f"{standing.entry} stands")
         elif ended and (ended[0].ends or claim.likely[ended[0]] == FAINT):
-            claim.settle("ambiguous", f"the record {ended[0].entry} may be another call's")
+            claim.settle("ambiguous", f"{ended[0].entry} may be another call's")
         elif ended:
             ended[0].ends = claim.name
-            claim.settle("found", f"the record {ended[0].entry} is cancelled", ended[0])
+            claim.settle("found", f"{ended[0].entry} is cancelled", ended[0])
         elif not self._covers(claim):
             claim.settle(None, self._outside)
         elif self._records.keeps_cancelled:
@@ -269,7 +269,7 @@ class _Matcher:
         near = next((each for each in own if claim.is_upcoming(each.entry)), None)
         knowable = any(claim.person.can_be_compared_with(each.person) for each in self._bookings)
         if doubt := self._unknown_at_its_time(claim) or near or (not claim.call.number and other):
-            claim.settle("ambiguous", f"the record {doubt.entry} stands, and may be the one")
+            claim.settle("ambiguous", f"{doubt.entry} stands, and may be the one")
         elif not (knowable and claim.terms.day):
             claim.settle("ambiguous", "the call does not say enough to show that it is gone")
         else:

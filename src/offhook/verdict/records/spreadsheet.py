@@ -78,7 +78,7 @@ def read(rows: Iterable[TableRow], zone: tzinfo | None, dates: DateOrder | None)
     entries = []
     for line, row in named:
         try:
-            entries.append(_entry(f"line {line}", row, zone, order))
+            entries.append(_entry(f"the booking on line {line}", row, zone, order))
         except InputError as error:
             raise InputError(f"line {line}: {error}") from None
     days = [entry.day for entry in entries]

@@ -1,7 +1,7 @@
 // Others' words reach the page only as text nodes. Only the rows in view are drawn.
 const ROW_PX = 64;
 const SPARE_ROWS = 6;
-const MAX_COLUMNS = 45;
+const MAX_COLUMNS = 62;
 const MAX_RANKED = 12;
 const SECONDS_A_WORD = 0.35; // to draw speech whose end nobody measured
 const STORED = "offhook-mark:";
@@ -223,7 +223,7 @@ function callView(call) {
 function turnsView(call) {
   const tools = Map.groupBy(call.tools, (tool) => Math.min(tool.after ?? Infinity, call.turns.length));
   const view = make("ol", "turns");
-  const addTools = (place) => tools.get(place)?.forEach((tool) => view.append(toolView(tool)));
+  const addTools = (place) => tools.get(place)?.forEach((tool) => view.append(toolView(tool, call)));
   call.turns.forEach(([speaker, words, start, , interrupted], place) => {
     const rests = place === call.restsOn;
     addTools(place);
@@ -242,8 +242,8 @@ function turnsView(call) {
   return view.children.length ? view : empty("Nothing was said", "The export has no turns for this call.");
 }
 
-function toolView({ name, succeeded, arguments: given, result }) {
-  const tone = succeeded ? "good" : "plain";
+function toolView({ name, succeeded, arguments: given, result }, call) {
+  const tone = succeeded ? "good" : call.reasons[0].includes(name) ? "bad" : "plain";
   const line = (lead, words) => words && make("p", "", lead, make("code", "", theirs(words)));
   const heading = make("div", "bar", make("code", "", theirs(name)), tag(tone, succeeded ? "Succeeded" : "No success shown"));
   return make("li", `tool ${tone}`, make("span"), make("b", "", "Tool"), make("div", "", heading, line("Given ", given), line("Returned ", result)));
@@ -395,7 +395,7 @@ function dayChart() {
     const parts = Object.entries({ bad: unbacked, good: holds }).filter(([, count]) => count);
     const stack = parts.map(([tone, count]) => block(tone, { height: `${(88 * count) / most}%` }));
     const view = button("", () => showOnly({ day: name }), make("span", "", percent(holds, claims), ...stack), periodName(name, SHORT));
-    view.title = view.ariaLabel = `${periodName(name)}: ${figure(holds)} of ${figure(claims)} hold`;
+    view.title = `${periodName(name)}: ${figure(holds)} of ${figure(claims)} hold`;
     return view;
   };
   return make("div", "columns", ...periods.sort((a, b) => later(a.name, b.name)).map(column));
