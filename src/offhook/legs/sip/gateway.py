@@ -154,7 +154,7 @@ class TrunkGateway:
                 self._outside.send(message.reply(403, "Forbidden"), peer)
             return
         for server in (self._trunk, *self._others.values()):
-            if message.status and server.endpoints[:1] == [peer]:
+            if message.status and any(each.ip == peer.ip for each in server.endpoints[:1]):
                 server.waiting_since = None
         # baresip copies the mark into its answers and later requests, which so find their way.
         mark = f";peer={peer.ip}_{peer.port}"
@@ -194,7 +194,11 @@ class TrunkGateway:
 
     async def _send(self, request: SipMessage) -> None:
         peer = _marked(request.first("Route"))
-        if not peer or not self._outside.is_connected(peer):
+        if request.method in ("CANCEL", "ACK") and not peer:  # they follow their INVITE
+            peer = self._sent_to.get(request.first("Call-ID"))
+        elif peer and not self._outside.is_connected(peer):
+            peer = None
+        if peer is None:
             server = self._next_hop(request)
             async with server.turn:  # so that requests leave in their order
                 if not server.endpoints:

@@ -86,9 +86,9 @@ class Server:
     turn: asyncio.Lock = field(default_factory=asyncio.Lock)
 
     def update(self, found: list[Endpoint]) -> None:
-        """DNS may shuffle its answers, or fail for a moment. Neither moves a call."""
+        """The address in use stays whatever DNS now says, since we may be registered there."""
         if found:
-            self.endpoints = sorted(found, key=lambda each: [each] != self.endpoints[:1])
+            self.endpoints = list(dict.fromkeys(self.endpoints[:1] + found))
 
     def try_next(self) -> None:
         self.endpoints.append(self.endpoints.pop(0))
