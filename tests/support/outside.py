@@ -106,8 +106,9 @@ class Gateway:
     async def answer(self, request):
         body = await request.body()
 
-        async def forward():
+        async def forward(**changed):
             headers = {name: value for name, value in request.headers.items() if name != "host"}
+            headers |= changed
             url = self.upstream + request.path_params["path"]
             reply = await self.fetcher.request(request.method, url, body, headers, PATIENCE_SECONDS)
             etag = {"ETag": reply.headers["ETag"]} if "ETag" in reply.headers else {}

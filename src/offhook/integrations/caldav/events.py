@@ -1,7 +1,7 @@
 """Bookings as iCalendar events, and others' events as taken time (RFC 5545). No I/O."""
 
 from collections.abc import Iterator
-from datetime import UTC, date, datetime, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 from zoneinfo import ZoneInfo
 
 from icalendar import Calendar, Component, Event
@@ -17,6 +17,7 @@ from offhook.runtime import clock
 with needs_extra("caldav", "The CalDAV desk"):
     import recurring_ical_events
 
+_LAST_SECOND = time(23, 59, 59)
 _PRIVATE = ("PRIVATE", "CONFIDENTIAL")
 
 
@@ -26,10 +27,17 @@ def widened(start: int, end: int) -> tuple[datetime, datetime]:
     return datetime.fromtimestamp(start - margin, UTC), datetime.fromtimestamp(end + margin, UTC)
 
 
-def occupied_times(ics: bytes, span: Span, zone: ZoneInfo) -> Iterator[Occupied]:
+def occupied_times(
+    ics: bytes, span: Span, zone: ZoneInfo, all_day_is_busy: bool
+) -> Iterator[Occupied]:
     """Each occurrence that takes time, by its UID. Its location may name a provider or table."""
-    for event in recurring_ical_events.of(Calendar.from_ical(ics)).between(*widened(*span)):
-        if _word(event, "TRANSP") != "TRANSPARENT" and not is_cancelled(event):
+    calendar = Calendar.from_ical(ics)
+    for series in calendar.events:
+        _end_on_its_own_clock(series)
+    for event in recurring_ical_events.of(calendar).between(*widened(*span)):
+        # Calendar apps mark an all-day event as free unless told otherwise, even "CLOSED".
+        takes_the_day = all_day_is_busy and not isinstance(event.start, datetime)
+        if (takes_the_day or _word(event, "TRANSP") != "TRANSPARENT") and not is_cancelled(event):
             provider, start, end = time_of(event, zone)
             title = None if _word(event, "CLASS") in _PRIVATE else str(event.get("SUMMARY", ""))
             if start < end:
@@ -71,6 +79,20 @@ def set_time(event: Event, booking: Booking) -> None:
     event.DTSTAMP = clock.now()
     if booking.provider:
         event.location = booking.provider
+
+
+def _end_on_its_own_clock(series: Event) -> None:
+    """RFC 5545 wants a timed series' UNTIL in UTC, yet apps write a date or a local time.
+
+    A date includes the whole of that day. Left alone, either would be read as early as UTC has it.
+    """
+    for rule in series.rrules:
+        start, (until, *_) = series.start, rule.get("UNTIL", [None])
+        if until and isinstance(start, datetime):
+            last = until if isinstance(until, datetime) else datetime.combine(until, _LAST_SECOND)
+            if last.tzinfo is None:
+                zoned = start.tzinfo and last.replace(tzinfo=start.tzinfo).astimezone(UTC)
+                rule["UNTIL"] = [zoned or last]
 
 
 def _second(when: date, zone: ZoneInfo) -> int:
