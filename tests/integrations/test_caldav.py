@@ -98,7 +98,6 @@ async def test_an_all_day_event_takes_its_day_though_the_app_marked_it_free(peer
         ("America/Los_Angeles", ";TZID=America/Los_Angeles", 22, ""),
         ("America/Los_Angeles", ";TZID=America/Los_Angeles", 22, "T220000"),
         ("Pacific/Auckland", ";TZID=Pacific/Auckland", 8, ""),
-        ("Europe/Berlin", "", 15, ""),
     ],
 )
 async def test_a_series_includes_its_last_day_and_no_more(peer, zone, stated, hour, until):
@@ -107,6 +106,11 @@ async def test_a_series_includes_its_last_day_and_no_more(peer, zone, stated, ho
     await peer.app.put(f"{start} RRULE:FREQ=DAILY;UNTIL={day(0)}{until}")
     await peer.app.put(f"{start} RRULE:FREQ=DAILY;INTERVAL=15;UNTIL={day(1)}{until}")
     assert await taken_hours(peer, zone, 4) == [(0, hour), (1, hour)]
+
+
+async def test_a_daily_series_with_no_zone_includes_its_last_day(peer):
+    await peer.app.put(f"DTSTART:{day(-3)}T150000 DURATION:PT1H RRULE:FREQ=DAILY;UNTIL={day(1)}")
+    assert await taken_hours(peer, "Europe/Berlin", 3) == [(0, 15), (1, 15)]
 
 
 @pytest.mark.parametrize("path", ["/", "/.well-known/caldav", "/desk/", "a web site"])

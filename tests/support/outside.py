@@ -111,8 +111,8 @@ class Gateway:
             headers |= changed
             url = self.upstream + request.path_params["path"]
             reply = await self.fetcher.request(request.method, url, body, headers, PATIENCE_SECONDS)
-            etag = {"ETag": reply.headers["ETag"]} if "ETag" in reply.headers else {}
-            return Response(reply.body, reply.status, etag)
+            kept = {k: reply.headers[k] for k in ("ETag", "Location") if k in reply.headers}
+            return Response(reply.body, reply.status, kept)
 
         return await (self.fault(request, body, forward) if self.fault else forward())
 
