@@ -1,6 +1,7 @@
 """What holds for every vendor: errors, retention and webhooks."""
 
 import asyncio
+from datetime import timedelta
 
 import aiohttp
 import pytest
@@ -75,8 +76,8 @@ async def test_a_webhook_stores_the_call_as_fetched_once_and_for_a_year(node, st
     assert await node.archive.tally() == (1, 1, 0)
     assert len((await node.archive.call("c")).transcript) == 3
     with pytest.MonkeyPatch.context() as patch:
-        later = clock.now().replace(year=clock.now().year + 4)
-        patch.setattr(clock, "now", lambda: later)
+        later, timestamp = timedelta(days=400), clock.timestamp
+        patch.setattr(clock, "timestamp", lambda: timestamp() + later.total_seconds())
         await node.runtime.trusted_time.accept_clock()
         await asyncio.sleep(3700)
     assert await node.archive.call("c") is None
