@@ -102,6 +102,8 @@ WRITTEN = {
         for name, write, holds in [
             ("plain", lines("{name}: {text}"), ""),
             ("bullets", lines("- **{name}:** {text}"), ""),
+            ("html", lines("<p><b>{name}:</b> {text}</p>", ""), ""),
+            ("colours", lines("\x1b[32m{name}\x1b[0m: {text}"), ""),
             ("ranges", lines("[{start} - {end}] {name}: {text}"), "start end"),
             ("range after", lines("{name} ({start} --> {end}): {text}"), "start end"),
             ("iso", lines("{at:%Y-%m-%dT%H:%M:%SZ} {name}: {text}"), "start date"),

@@ -171,6 +171,7 @@ SAVED = {
     "2030-03-16T00:00:00Z\tDana Whitlock\t13125550142\t2\tKT49".encode("utf-16"),
     "e.csv": "date,time,name,phone,party,code\n"
     "3/15/30,7:00 PM - 8:30 PM,Dana Whitlock,312.555.0142,2,KT49",
+    "serial.csv": "start,name,phone,party,code\n47557.7916667,Dana Whitlock,3125550142,2,KT49",
     "f.ics": ics(f"DTSTART;TZID=America/Chicago:20300315T190000\n{EVENT}"),
     "g.ics": ics(f"DTSTART:20300316T000000Z\n{EVENT}"),
     "h.ics": ics(f"DTSTART:20300315T190000\n{EVENT}"),

@@ -4,7 +4,7 @@ import csv
 import re
 import zipfile
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from datetime import date, datetime, time
+from datetime import date, datetime, time, timedelta
 from itertools import chain, islice
 from typing import IO, NamedTuple
 
@@ -16,6 +16,8 @@ MAX_LINE_CHARS = 2 * MAX_TEXT_CHARS
 MAX_WORKBOOK_BYTES = 256 * 2**20  # unpacked
 _SEPARATORS = ",;\t|"
 _NUMERIC_DATE = re.compile(r"(?<![\d/.-])(\d\d?)[/.-](\d\d?)[/.-](?:\d{4}|\d\d)(?!\d)")
+_SERIAL = re.compile(r"[3-6]\d{4}(\.\d+)?")  # a spreadsheet's own count of days
+_SERIAL_ZERO = datetime.fromisoformat("1899-12-30")
 _MONTHS, _DAY_SECONDS = 12, 86_400
 
 Cells = Sequence[str]
@@ -120,7 +122,7 @@ def _under_header(rows: Iterator[tuple[int, Cells]], is_header: HeaderTest) -> I
     for line, cells in filled:
         if any(cells[len(header) :]):
             raise InputError(f"line {line} has more cells than the header: is a quote missing?")
-        if cells != header:
+        if cells != header and len(cells) > 1:  # a lone cell is a footnote
             padded = chain(cells, [""] * len(header))
             yield TableRow(line, dict(zip(header, padded, strict=False)))
 
@@ -138,6 +140,8 @@ def read_moment(cell: str, order: DateOrder | None) -> datetime:
     """A date in any usual spelling, with its time if it has one. It must have a year."""
     if moment := as_moment(cell):
         return moment
+    if _SERIAL.fullmatch(cell):
+        return _SERIAL_ZERO + timedelta(minutes=round(float(cell) * _DAY_SECONDS / 60))
     from dateutil import parser
 
     numeric, own = _NUMERIC_DATE.search(cell), date_order([cell])

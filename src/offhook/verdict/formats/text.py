@@ -33,6 +33,10 @@ _STAMP = rf"[\[(]?({_TIME})(?: ?(?:-+>?|[\u2013\u2014\u2192]|to) ?({_TIME}))?[\]
 _NAME = r"([^\W\d_][\w .'-]{0,39}?)"
 _COLON = r":(?!//|(?<=\d:)\d)"  # not a URL's, nor the one in "at 7:30"
 _BULLET = re.compile(r"^(?:[-*+>\u2022\u2013]|#{1,6}|\d{1,4}[.)]) ")
+_BREAK = re.compile(r"<br ?/?>|</(?:p|div|li)>")
+_STYLING = re.compile(
+    r"</?(?:p|div|li|ul|span|b|i|em|strong)(?: [^<>]{0,200})?>|\x1b\[[\d;]{0,20}m"
+)
 _LEAD = rf"(?:\**{_STAMP}\**[ |:-]{{1,3}})?\**\[?{_NAME}\]?\**(?:[ ,|-]{{0,3}}{_STAMP})?\**"
 _SAID = re.compile(rf"{_LEAD} ?{_COLON}\**(.*)")
 _NAME_ALONE = re.compile(rf"{_LEAD}()")
@@ -70,6 +74,8 @@ def lines_of(text: str) -> list[str]:
 
 def parse(text: str) -> Record:
     """The transcript as a record in our own format, its speakers still under their names."""
+    if len(text) <= MAX_TEXT_CHARS:  # copied from a web page or a terminal, it may be styled
+        text = _STYLING.sub("", _BREAK.sub("\n", text))
     lines = [_BULLET.sub("", line) for line in lines_of(text)]
     headings = _take_headings(lines)
     inline, alone = _inline_openings(lines), _openings_alone(lines)

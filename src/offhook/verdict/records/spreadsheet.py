@@ -52,7 +52,7 @@ _CLOCK = re.compile(
     r"(\d\d?)(?:[:h.](\d\d)?(?::\d\d)?)? ?(?:([ap])\.? ?m?\.?)?(?: ?(?:[-\u2013]|to) ?\d.*)?",
     re.IGNORECASE,
 )
-_HAS_TIME = re.compile(r"\d[:h]\d\d|\d ?[ap]\.?m|^\d{9,}", re.IGNORECASE)
+_HAS_TIME = re.compile(r"\d[:h]\d\d|\d ?[ap]\.?m|^\d{9,}|^\d{5}\.\d", re.IGNORECASE)
 
 
 def is_header(cells: Cells) -> bool:
