@@ -28,7 +28,7 @@ class Assistant(Agent):
 
 def new_session():
     """Yours: a recognizer, a model and a voice."""
-    return AgentSession(stt="deepgram/nova-3", llm="openai/gpt-4.1-mini", tts="cartesia/sonic-3")
+    return AgentSession(stt="deepgram/nova-3", llm="openai/gpt-5.4-mini", tts="cartesia/sonic-3")
 
 
 async def attend(node, ctx):

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from offhook.audio.activity import Onset, Utterance, VoiceActivity
+from offhook.audio.activity import Beep, Onset, Utterance, VoiceActivity
 from offhook.audio.dtmf import KEYS, tones
 from offhook.audio.g711 import MU_LAW
 from offhook.audio.pcm import count, silence, to_samples
@@ -40,7 +40,7 @@ NOT_SPEECH = {
     "keys at 50 ms": tones(KEYS, 50, 50),
     "keys at 100 ms": tones(KEYS, 100, 100),
     "keys at 300 ms": tones(KEYS, 300, 200),
-    "a beep": steady(1000),
+    "a long tone": steady(1000, milliseconds=3000),
     "a ringing tone": steady(440, 480),
     "a busy tone": steady(480, 620),
     "a click": babble(400)[count(180) : count(210)],
@@ -53,6 +53,16 @@ NOT_SPEECH = {
 def test_tones_clicks_and_line_noise_are_not_speech(case, noise):
     for offset_ms in range(0, 20, 3):
         assert changes(silence(offset_ms), NOT_SPEECH[case], noise=noise) == []
+
+
+@pytest.mark.parametrize("noise", [0, 300])
+@pytest.mark.parametrize(
+    ("hz", "milliseconds"), [(440, 500), (850, 180), (1000, 330), (1425, 1000)]
+)
+def test_a_beep_is_a_beep_and_no_speech(hz, milliseconds, noise):
+    for offset_ms in range(0, 20, 3):
+        beep = steady(hz, milliseconds=milliseconds)
+        assert changes(silence(offset_ms), beep, noise=noise) == [Beep()]
 
 
 def test_sound_that_never_pauses_is_cut_into_utterances_of_bounded_size():

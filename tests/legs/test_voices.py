@@ -1,4 +1,4 @@
-import asyncio
+import sys
 from importlib.resources import files
 
 import numpy as np
@@ -9,7 +9,7 @@ from offhook.audio.dtmf import KeyDetector
 from offhook.audio.pcm import RATE_HZ, silence
 from offhook.errors import InputError, Unreachable, UsageError
 from offhook.legs.speech import open_speech
-from offhook.legs.speech.piper import PiperVoice, fetch_voice
+from offhook.legs.speech.piper import PiperVoice
 from offhook.legs.speech.recordings import Recordings, read_recording
 from offhook.legs.speech_settings import DEFAULT_VOICES, SpeechSettings
 from tests.support import needs
@@ -24,24 +24,6 @@ def write_key_5(path, rate=8000, channels=1, subtype="PCM_16", seconds=0.5, leve
     sound = level * (np.sin(770 * phase) + np.sin(1336 * phase))
     needs.module("soundfile").write(path, np.column_stack([sound] * channels), rate, subtype)
     return path
-
-
-@pytest.fixture
-async def hub(tmp_path, monkeypatch):
-    """A model hub on loopback, and an empty cache. It sends `sent` bytes of each file's 1000."""
-    state = {"sent": 1000, "requests": 0}
-
-    async def serve(reader, writer):
-        await reader.readuntil(b"\r\n\r\n")
-        state["requests"] += 1
-        writer.write(b"HTTP/1.1 200 OK\r\nContent-Length: 1000\r\n\r\n" + bytes(state["sent"]))
-        writer.close()
-
-    async with await asyncio.start_server(serve, "127.0.0.1", 0) as server:
-        monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}")
-        monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
-        monkeypatch.setenv("no_proxy", "127.0.0.1")
-        yield state
 
 
 @pytest.mark.parametrize(
@@ -65,11 +47,11 @@ def test_a_recording_that_cannot_be_played_says_why(tmp_path):
             read_recording(path)
 
 
-async def test_a_recorded_hello_needs_no_download(tmp_path, hub):
+async def test_a_recorded_hello_needs_no_voice(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "piper", None)
     settings = SpeechSettings(hello=write_key_5(tmp_path / "hello.wav"))
     async with open_speech(settings, HELLO) as speech:
         assert KeyDetector().feed(await speech.voice.render(HELLO)) == "5"
-    assert hub["requests"] == 0
 
 
 async def test_a_recording_is_never_played_for_another_sentence(tmp_path):
@@ -82,20 +64,6 @@ def test_each_demo_hello_is_one_utterance_and_no_key(name):
     sound = np.concatenate([read_recording(DEMO / name), silence(1000)])
     assert [type(change) for change in VoiceActivity().feed(sound)] == [Onset, Utterance]
     assert KeyDetector().feed(sound) == ""
-
-
-async def test_a_voice_is_downloaded_once_with_progress(hub):
-    progress = []
-    for _ in range(2):
-        model = await asyncio.to_thread(fetch_voice, DEFAULT_VOICE, lambda *n: progress.append(n))
-    assert (model.stat().st_size, hub["requests"], progress) == (1000, 2, [(1000, 1000)])
-
-
-async def test_a_download_that_is_cut_short_leaves_nothing_behind(hub, tmp_path):
-    hub["sent"] = 400
-    with pytest.raises(Unreachable, match="Could not download"):
-        await asyncio.to_thread(fetch_voice, DEFAULT_VOICE)
-    assert not [path for path in tmp_path.rglob("*") if path.is_file()]
 
 
 def test_a_voice_name_cannot_be_a_path():

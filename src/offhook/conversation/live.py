@@ -1,11 +1,13 @@
 """A call in progress: the leg, with everything that crosses it put on the timeline."""
 
 import asyncio
-from collections.abc import Callable
+import math
+from collections.abc import Awaitable, Callable
 from typing import Self
 
 from offhook.calls.events import Connected, Ended, Pressed, Spoke
 from offhook.conversation.timeline import Timeline
+from offhook.errors import CallEnded
 from offhook.legs.leg import (
     HungUp,
     KeyHeard,
@@ -15,6 +17,10 @@ from offhook.legs.leg import (
     WordsHeard,
 )
 from offhook.protocols.atep.handshake import STANDARD_PACE_MS
+
+LAST_WORDS_S = 60.0
+"""How long past the call's cap we may still be speaking. On hold, speech never gets out."""
+TOO_LONG = "We ended the call, as it had gone on for too long."
 
 
 class LiveCall:
@@ -26,6 +32,8 @@ class LiveCall:
         self.listeners: list[Callable[[LegEvent], object]] = []
         self.putting_through = False
         self.transfer_reason = ""
+        self.ends_at = math.inf
+        """The call's cap, on the loop's clock."""
         self._connected = timeline.now()
         self._speech_started: float | None = None
 
@@ -40,14 +48,14 @@ class LiveCall:
     async def say(self, text: str) -> None:
         start = round(self.timeline.now(), 3)
         try:
-            await self.leg.say(text)
+            await self._within_cap(self.leg.say(text))
         except asyncio.CancelledError:
             self.timeline.add(Spoke, "us", start, text, True)
             raise
         self.timeline.add(Spoke, "us", start, text)
 
     async def press(self, keys: str, pace_ms: int = STANDARD_PACE_MS) -> None:
-        await self.leg.press(keys, pace_ms)
+        await self._within_cap(self.leg.press(keys, pace_ms))
         self.timeline.add(Pressed, "us", keys)
 
     async def put_through(self, target: str, reason: str = "") -> None:
@@ -61,6 +69,17 @@ class LiveCall:
     async def hang_up(self) -> None:
         await self.leg.hang_up()
         await asyncio.shield(self._listening)
+
+    async def _within_cap(self, sending: Awaitable[None]) -> None:
+        left = max(self.ends_at - asyncio.get_running_loop().time(), 0) + LAST_WORDS_S
+        try:
+            async with asyncio.timeout(left if math.isfinite(left) else None) as limit:
+                await sending
+        except TimeoutError:
+            if not limit.expired():
+                raise
+            await self.leg.hang_up()
+            raise CallEnded(TOO_LONG) from None
 
     async def _listen(self) -> None:
         while True:

@@ -38,8 +38,10 @@ def pause_after(text: str, expected: Expected | None, language: str, usual: floa
     last = re.split(r"[^\w']+", re.sub(r"\W+$", "", text.lower()))[-1]
     if expected == "count" and len(spoken) == 1 and last not in table["hesitations"].split():
         return LIKELY_S  # "two" and "four" are often written "to" and "for"
+    if _SPELLING.search(text) and expected != "code":
+        return max(OPEN_S, usual)
     if last in table["hesitations"].split() or last in table["never_last"].split():
-        return OPEN_S if _SPELLING.search(text) else UNFINISHED_S
+        return UNFINISHED_S
     if text.endswith(_TRAILS_OFF) or (not asks and last in table["seldom_last"].split()):
         return UNFINISHED_S
     if "leads_on" in cues:
@@ -48,10 +50,10 @@ def pause_after(text: str, expected: Expected | None, language: str, usual: floa
         tail = _LAST_DIGITS.search(" ".join(spoken))
         digits = "".join(filter(str.isdigit, "".join(spoken)))
         if tail:
-            whole = re.fullmatch(table["whole_number"], tail[0].replace(" ", ""))
-            whole = whole or (expected == "number" and re.fullmatch(table["whole_number"], digits))
+            numbers = [tail[0].replace(" ", ""), digits if expected == "number" else ""]
+            whole = any(re.fullmatch(table["whole_number"], number) for number in numbers)
             return WHOLE_S if whole else UNFINISHED_S
-    if expected == "message" or _SPELLING.search(text):
+    if expected == "message":
         return max(OPEN_S, usual)
     if asks and (len(spoken) > 2 or expected is None):
         return WHOLE_S

@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import Literal
 
 from offhook.calls.events import Detected
-from offhook.conversation.live import LiveCall
+from offhook.conversation.live import TOO_LONG, LiveCall
 from offhook.conversation.pauses import Expected, is_afterthought, pause_after
 from offhook.conversation.phrases import COMMON
 from offhook.conversation.timeline import PAUSE_S
@@ -43,6 +43,10 @@ MAX_TURN_CHARS = 2000
 CONFIDENCE_STEP = 0.05
 """A smaller change in the detector's confidence is not worth an event."""
 
+_MAILBOX = Detection(
+    counterpart="ivr", kind="voicemail", confidence=0.9, evidence=("a beep after the greeting",)
+)
+
 
 class Talk:
     """Make it as soon as the call is up, so that it hears their greeting.
@@ -64,12 +68,12 @@ class Talk:
         self.call, self.language = call, language
         self._pause_s, self._turns_left, self._keypad = pause_s, max_turns, keypad
         self._now = asyncio.get_running_loop().time
-        self._ends_at = self._now() + max_seconds
+        call.ends_at = self._now() + max_seconds
         self._changed = asyncio.Event()
         self._words: list[str] = []
         self._speaking_since: float | None = None
         self._last_sound = -math.inf
-        self._unrecognized = self._unwanted = 0
+        self._unrecognized = self._unwanted = self._turns_heard = 0
         self._expected: Expected | None = None
         self._turn_ended = self._went_on_at = self._beeped_at = self._voice_began = -math.inf
         self._cut_in = False
@@ -91,7 +95,9 @@ class Talk:
 
     @property
     def detection(self) -> Detection:
-        """Who is on the line, as of the last turn that `listen` returned."""
+        """Who is on the line, as of the last turn that `listen` returned, and any beep since."""
+        if self._turns_heard == 1 and self._is_recording() and self._detection.counterpart != "ivr":
+            return _MAILBOX
         return self._detection
 
     @property
@@ -102,6 +108,7 @@ class Talk:
     def new_voice(self) -> None:
         """Someone else is known to take over, so what was heard so far says nothing of them."""
         self._words.clear()
+        self._turns_heard = 0
         self._voices_before = max(self.voices, 1)
         self._detector, self._detection = Detector(), Detection()
         self._events_judged = len(self.call.timeline.events)
@@ -159,7 +166,7 @@ class Talk:
     async def _listen(self, silence_ends: Callable[[], float]) -> str | None:
         await self._keep_to_caps()
         self.call.leg.heed()
-        cut_off = min(silence_ends() + LONGEST_TURN_S, self._ends_at)
+        cut_off = min(silence_ends() + LONGEST_TURN_S, self.call.ends_at)
         await self._until(lambda: min(self._turn_ends(silence_ends()), cut_off))
         text = " ".join(self._words).strip()[-MAX_TURN_CHARS:]
         self._words.clear()
@@ -169,6 +176,7 @@ class Talk:
             self.call.leg.require_live()
             return None
         self._expected, self._turn_ended = None, self._last_sound
+        self._turns_heard += 1
         self._detect()
         if asks_if_robot(text):
             with suppress(CallEnded):
@@ -230,9 +238,9 @@ class Talk:
         await self._until(lambda: -math.inf if self._speaking_since is None else at_last)
 
     async def _keep_to_caps(self) -> None:
-        if self._turns_left < 0 or self._now() >= self._ends_at:
+        if self._turns_left < 0 or self._now() >= self.call.ends_at:
             await self.bye(COMMON.say("out_of_time", self.language))
-            raise CallEnded("We ended the call, as it had gone on for too long.")
+            raise CallEnded(TOO_LONG)
 
     def _turn_ends(self, silence_ends: float) -> float:
         if self._speaking_since is not None:

@@ -1,39 +1,28 @@
 """What every leg that carries sound has in common: audio in becomes events, words become audio."""
 
 import asyncio
-import logging
+import re
 from abc import abstractmethod
 from collections import deque
-from collections.abc import AsyncGenerator, Callable
+from collections.abc import AsyncGenerator, Callable, Iterable
 from contextlib import aclosing
 from typing import Literal, Protocol, runtime_checkable
 
 import numpy as np
 
-from offhook.audio.activity import Onset, Utterance, VoiceActivity
 from offhook.audio.dtmf import KeyDetector, check_keys, tones
-from offhook.audio.echo import EchoGuard
 from offhook.audio.pcm import Samples, count, silence
-from offhook.errors import OffhookError, UsageError
-from offhook.legs.leg import (
-    HungUp,
-    KeyHeard,
-    Leg,
-    LegInfo,
-    NoWords,
-    SpeechEnded,
-    SpeechStarted,
-    WordsHeard,
-)
+from offhook.errors import UsageError
+from offhook.legs.hearing import TRANSCRIBE_SECONDS, Hearing
+from offhook.legs.hearing import Ears as Ears
+from offhook.legs.leg import KeyHeard, Leg, LegInfo
 from offhook.protocols.atep.handshake import STANDARD_PACE_MS
-
-log = logging.getLogger(__name__)
 
 SAME_PRESS_SECONDS = 0.4
 """An event and a tone for one key are one press if they come within this of each other."""
-TRANSCRIBE_SECONDS = 30
 _PIECE = count(60)
 """A backlog of audio is heard in pieces, so that its keys and its speech stay in order."""
+_LAST_QUESTION = re.compile(r"(?:^|[.!?] )([^.!?\d]+\?)$")
 
 Tap = Callable[[Literal["us", "them"], Samples], None]
 _Path = Literal["event", "tone"]
@@ -49,10 +38,8 @@ class StreamingVoice(Protocol):
     def stream(self, text: str, language: str | None) -> AsyncGenerator[Samples]:
         """The sound of `text` in parts, each as soon as it is made."""
 
-
-class Ears(Protocol):
-    async def transcribe(self, utterance: Samples, language: str | None) -> str:
-        """The words in one finished utterance, or "" if it has none."""
+    def prepare(self, texts: Iterable[str], language: str) -> None:
+        """Make these in the background, so that they start at once."""
 
 
 def sounds_of(voice: Voice, text: str, language: str | None) -> AsyncGenerator[Samples]:
@@ -68,6 +55,8 @@ async def all_at_once(voice: Voice, text: str) -> AsyncGenerator[Samples]:
 class AudioLeg(Leg):
     """A subclass plays audio, and passes on what arrives to `hear`, `hear_key` and `end`."""
 
+    carries_sound = True
+
     def __init__(self, info: LegInfo, voice: Voice, ears: Ears | None = None) -> None:
         super().__init__(info)
         self._voice = voice
@@ -75,15 +64,9 @@ class AudioLeg(Leg):
         self._turn = asyncio.Lock()
         self._tones_settle = self._loop.time()
         self._detector = KeyDetector()
-        self._activity = VoiceActivity()
-        self._echo = EchoGuard()
         self._unpaired: deque[tuple[_Path, str, float]] = deque()
         self._taps: list[Tap] = []
-        self._unheard: asyncio.Queue[Utterance | HungUp] = asyncio.Queue()
-        self._listening = asyncio.create_task(self._transcribe(ears)) if ears else None
-        self._set_aside: Utterance | None = None  # not transcribed unless it turns out to matter
-        self._heeded = False
-        self._deafness: UsageError | None = None  # why the ears do not work, for `heed` to raise
+        self._hearing = Hearing(self, ears, self._events.put_nowait)
         if ears:  # every sound then ends in `WordsHeard` or `NoWords`
             self.recognition_s = TRANSCRIBE_SECONDS
 
@@ -98,6 +81,9 @@ class AudioLeg(Leg):
     async def say(self, text: str) -> None:
         async with self._turn:
             self.require_live()
+            # One with a value in it could make a recognizer hear that value.
+            asked = _LAST_QUESTION.search(text)
+            self.question = asked[1] if asked else ""
             async with aclosing(sounds_of(self._voice, text, self.language)) as sounds:
                 async for sound in sounds:
                     await self.play(sound)
@@ -113,20 +99,24 @@ class AudioLeg(Leg):
 
     @property
     def quiet_s(self) -> float:
-        return self._activity.quiet_s
+        return self._hearing.activity.quiet_s
 
     def heed(self) -> None:
-        if self._deafness:
-            raise self._deafness
-        self._heeded = True
-        self._take_up()
+        self._hearing.heed()
+
+    def admit(self) -> bool:
+        return self._hearing.admit()
+
+    def prepare(self, sentences: Iterable[str]) -> None:
+        if isinstance(self._voice, StreamingVoice):
+            self._voice.prepare(sentences, self.language or "en")
 
     def tap(self, listener: Tap) -> None:
         """Give `listener` the call's audio from now on, theirs as it comes and ours as it goes."""
         self._taps.append(listener)
 
     def played(self, samples: Samples) -> None:
-        self._echo.played(samples)
+        self._hearing.echo.played(samples)
         for listener in self._taps:
             listener("us", samples)
 
@@ -143,14 +133,8 @@ class AudioLeg(Leg):
 
     def end(self, reason: str) -> None:
         """The call is over. Its last words still come before `HungUp`."""
-        if self.ended.is_set():
-            return
-        self._end_speech(self._activity.finish())
-        if self._listening:
-            self.ended.set()
-            self._unheard.put_nowait(HungUp(reason))
-        else:
-            self.emit(HungUp(reason))
+        if not self.ended.is_set():
+            self._hearing.end(reason)
 
     async def _play_tones(self, keys: str, pace_ms: int) -> None:
         # A press does not wait out its last gap, so one that follows closely begins with it.
@@ -161,11 +145,7 @@ class AudioLeg(Leg):
             self._tones_settle = self._loop.time() + 2 * pace_ms / 1000
 
     def _hear_piece(self, samples: Samples) -> None:
-        for change in self._activity.feed(samples, self._echo.heard(samples)):
-            if isinstance(change, Onset):
-                self.emit(SpeechStarted())
-            else:
-                self._end_speech(change)
+        self._hearing.hear(samples)
         for key in self._detector.feed(samples):
             self._count_once("tone", key)
 
@@ -180,40 +160,5 @@ class AudioLeg(Leg):
                 return
         self._unpaired.append((path, key, now))
         # A frame follows its hello at once, and nobody should wait out a pause to learn that.
-        self._end_speech(self._activity.finish(), before_frame=key == "#")
+        self._hearing.end_speech(before_frame=key == "#")
         self.emit(KeyHeard(key))
-
-    def _end_speech(self, utterance: Utterance | None, *, before_frame: bool = False) -> None:
-        if not utterance:
-            return
-        self.emit(SpeechEnded())
-        if self._listening:
-            self._take_up()
-            self._set_aside = utterance
-            # An ATEP hello is not worth a core while the call binds, unless it turns to voice.
-            if self._heeded or not before_frame:
-                self._take_up()
-
-    def _take_up(self) -> None:
-        if self._set_aside:
-            self._unheard.put_nowait(self._set_aside)
-        self._set_aside = None
-
-    async def _transcribe(self, ears: Ears) -> None:
-        # Straight to the queue, since `emit` is closed by the time that the last words are known.
-        while isinstance(heard := await self._unheard.get(), Utterance):
-            text = await self._words_in(heard, ears)
-            self._events.put_nowait(WordsHeard(text, heard.start, heard.end) if text else NoWords())
-        self._events.put_nowait(heard)
-
-    async def _words_in(self, heard: Utterance, ears: Ears) -> str:
-        try:
-            async with asyncio.timeout(TRANSCRIBE_SECONDS):
-                return (await ears.transcribe(heard.samples, self.language)).strip()
-        except Exception as error:
-            if isinstance(error, UsageError):
-                self._deafness = error
-            # Only our own messages are sure not to quote the call.
-            why = error if isinstance(error, OffhookError) else type(error).__name__
-            log.error("An utterance was not transcribed: %s", why)
-            return ""

@@ -89,6 +89,8 @@ class Leg(ABC):
         """The language that the call is held in, for a leg that speaks and recognizes."""
         self.vocabulary: tuple[str, ...] = ()
         """Names that are likely to be said, for a leg that recognizes."""
+        self.question = ""
+        """What we last asked, which helps too."""
         self.pause_after: Callable[[str], float] | None = None
         """The seconds of quiet that end an utterance with these words, if not the usual."""
         self.recognition_s = RECOGNITION_S

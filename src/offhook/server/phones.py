@@ -8,6 +8,7 @@ from typing import Protocol
 from msgspec import structs
 from starlette.routing import BaseRoute
 
+from offhook.conversation.phrases import language_for
 from offhook.errors import SettingsError, UsageError
 from offhook.legs.leg import Phone
 from offhook.legs.sip import SipSettings, open_sip_phone
@@ -69,10 +70,16 @@ class Phones:
         self._load_ears()
         return phone
 
+    async def speech(self) -> Speech:
+        """The voice and the ears, for a call that comes by no phone."""
+        async with self._opening:
+            self._speech = self._speech or await self._open_speech()
+        return self._speech
+
     async def telephone(self) -> Phone:
         async with self._opening:
             if self._phone is None:
-                self._speech = await self._open_speech()
+                self._speech = self._speech or await self._open_speech()
                 self._phone = await self._open(self._speech)
         return self._phone
 
@@ -113,8 +120,10 @@ class Phones:
 
     async def _try_ears(self) -> None:
         try:
-            if self._speech:
-                await self._speech.load_ears()
+            parties = [*self._config.all_businesses.values(), self._config.caller]
+            for language in {language_for(party.language) for party in parties if party} or {"en"}:
+                if self._speech:
+                    await self._speech.load_ears(language)
         except UsageError as problem:
             log.warning("Only ATEP calls will work. %s", problem)
 

@@ -26,6 +26,12 @@ SUFFIXES = (
     *(".json", ".jsonl", ".ndjson", ".vcon", ".txt", ".srt", ".vtt"),
     *(".csv", ".tsv", ".xlsx", ".gz", ".zip"),
 )
+SOUND_TYPES = {
+    ".wav": "audio/wav",
+    ".mp3": "audio/mpeg",
+    ".ogg": "audio/ogg",
+    ".flac": "audio/flac",
+}
 HEAD_CHARS = 2**14
 _STDIN_NAME = "stdin"
 _TABLES = (".csv", ".tsv", ".xlsx")

@@ -1,20 +1,23 @@
 """The `openai` SDK against a stand-in for its two audio routes."""
 
+import asyncio
 import email
 import io
 import json
+import re
 import wave
 from contextlib import asynccontextmanager
 
 import msgspec
 import numpy as np
 import pytest
-from starlette.responses import HTMLResponse, JSONResponse, Response
+from starlette.responses import HTMLResponse, JSONResponse, Response, StreamingResponse
 from starlette.routing import Route
 
 from offhook.audio.dtmf import KeyDetector, tones
-from offhook.audio.pcm import RATE_HZ, resample
+from offhook.audio.pcm import RATE_HZ, resample, silence
 from offhook.errors import PeerError, SettingsError, Unreachable
+from offhook.legs.hearing import Context
 from offhook.legs.speech import open_speech
 from offhook.legs.speech_settings import SpeechSettings
 from tests.support import needs
@@ -60,6 +63,28 @@ async def test_an_utterance_is_posted_as_a_wav_in_the_calls_language():
     assert request.headers["authorization"] == "Bearer sesame"
     with wave.open(io.BytesIO(form["file"])) as sound:
         assert (sound.getframerate(), sound.readframes(RATE_HZ)) == (RATE_HZ, KEY_5.tobytes())
+
+
+async def test_openais_newer_models_get_lists_in_place_of_a_language_and_a_prompt():
+    async with stand_in(JSONResponse({"text": "Oui."}), model="gpt-transcribe") as (speech, posts):
+        await speech.ears.transcribe(KEY_5, "fr", Context(("Coupe",), "Quel jour ?"))
+    names = re.findall(rb'; name="([^"]+)"', posts[0][1])
+    assert {b"languages[]", b"keywords[]"} <= set(names) and b"language" not in names
+
+
+async def test_speech_plays_before_the_endpoint_has_sent_all_of_it():
+    word, rest = resample(np.concatenate([KEY_5, silence(300)]), RATE_HZ, 24_000), asyncio.Event()
+
+    async def slowly():
+        yield word.tobytes()
+        await rest.wait()
+        yield word.tobytes()
+
+    async with stand_in(StreamingResponse(slowly(), media_type="audio/pcm")) as (speech, _):
+        parts = speech.voice.stream("Two words.", "en")
+        first = await anext(parts)
+        rest.set()
+        assert KeyDetector().feed(np.concatenate([first, *[p async for p in parts]])) == "55"
 
 
 async def test_a_sentence_is_fetched_once_and_keeps_its_pitch(monkeypatch):

@@ -1,25 +1,22 @@
 """Whisper and Piper themselves, through a telephone's codec."""
 
-import json
 import subprocess
 import sys
 
 import numpy as np
 import pytest
-from starlette.responses import FileResponse, Response
-from starlette.routing import Route
 
 from offhook.audio.dtmf import tones
 from offhook.audio.g711 import MU_LAW
 from offhook.audio.pcm import RATE_HZ, silence, to_samples
 from offhook.caller.voice.menu import read_options
 from offhook.errors import MissingExtra, Unreachable, UsageError
+from offhook.legs.hearing import Context
 from offhook.legs.speech.piper import PiperVoice
 from offhook.legs.speech.recordings import read_recording
 from offhook.legs.speech.whisper import WhisperEars
 from offhook.verdict.words import fold, language_of, words
 from tests.support import needs
-from tests.support.network import serving
 from tests.support.whisper import whisper_folder
 
 
@@ -43,20 +40,12 @@ def voice():
 
 
 @pytest.fixture
-async def hub(tmp_path, monkeypatch):
-    """A hub on loopback, and an empty cache. It serves the `files` that it is given."""
-    files, asked = {}, []
-
-    async def serve(request):
-        asked.append(request.url.path)
-        path = files.get(request.url.path.rpartition("/")[2])
-        return FileResponse(path) if path else Response(status_code=404)
-
-    async with serving([Route("/{path:path}", serve)]) as port:
-        monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{port}")
-        monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
-        monkeypatch.setenv("no_proxy", "127.0.0.1")
-        yield files, asked
+def offline(tmp_path, monkeypatch):
+    """An empty cache, and a hub client that may not go out, as `HF_HUB_OFFLINE` would have it."""
+    constants = needs.module("huggingface_hub").constants
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
+    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path))
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
 
 
 def by_phone(sound):
@@ -119,22 +108,17 @@ async def test_clear_english_on_a_french_call_is_not_translated(ears, voice):
 
 
 @pytest.mark.peers
-async def test_a_model_is_downloaded_once_with_progress(folder, hub, tmp_path):
-    (files, asked), progress = hub, []
-    files |= {path.name: path for path in folder.iterdir()}
-    files["vocabulary.txt"] = tmp_path / "vocabulary.txt"  # as the published conversions have it
-    tokens = json.loads(files["vocabulary.json"].read_bytes())
-    files["vocabulary.txt"].write_text("".join(f"{token}\n" for token in tokens), "utf-8")
-    for _ in range(2):
-        await WhisperEars("base", lambda *n: progress.append(n)).load()
-    assert len(asked) == 4 and asked[-1] == "/Systran/faster-whisper-base/resolve/main/model.bin"
-    assert progress[-1] == (files["model.bin"].stat().st_size,) * 2
+async def test_by_default_english_is_heard_with_the_names_that_it_was_given(voice):
+    needs.module("faster_whisper")
+    context = Context(("Balayage", "Dr. Okonkwo"), "How can I help you?")
+    sound = await voice.render("I would like to see Doctor Okonkwo for a balayage.")
+    assert "Okonkwo" in await WhisperEars().transcribe(by_phone(sound), "en", context)
 
 
 @pytest.mark.peers
-async def test_a_model_that_cannot_be_had_says_what_to_do(hub, tmp_path):
+async def test_a_model_that_cannot_be_had_says_what_to_do(offline, tmp_path):
     needs.module("faster_whisper")
-    with pytest.raises(UsageError, match=r"Could not download.*`model_folder`"):
+    with pytest.raises(UsageError, match=r"Could not download.*HF_HUB_OFFLINE.*`model_folder`"):
         await WhisperEars().load()
     with pytest.raises(UsageError, match="does not hold a whole Whisper model"):
         await WhisperEars(tmp_path).load()
@@ -149,10 +133,10 @@ async def test_a_model_that_cannot_be_had_says_what_to_do(hub, tmp_path):
         (("es_MX-ald-medium",), "es", "es_MX-ald-medium"),
     ],
 )
-async def test_each_language_has_its_own_voice(hub, names, language, voice):
+async def test_each_language_has_its_own_voice(offline, names, language, voice):
     needs.module("piper")
     with pytest.raises(Unreachable, match=voice):
-        await PiperVoice(*names).synthesize("Oui.", language)
+        await anext(PiperVoice(*names).synthesize("Oui.", language))
 
 
 async def test_without_the_extra_the_ears_name_it(monkeypatch):

@@ -3,6 +3,7 @@
 import asyncio
 from collections import deque
 from contextlib import asynccontextmanager
+from importlib.resources import files
 
 import numpy as np
 import pytest
@@ -16,10 +17,13 @@ from offhook.conversation.timeline import Timeline
 from offhook.errors import MissingExtra
 from offhook.legs.audio import AudioLeg
 from offhook.legs.leg import LegInfo
+from offhook.legs.speech.recordings import read_recording
+from offhook.legs.speech.redrafting import ClipEars
 from offhook.legs.speech.synthesis import Synthesizer
 from offhook.protocols.atep.frames import HelloFrame
 from offhook.runtime import clock
 from tests.legs.support import BabblingVoice, babble
+from tests.support import needs
 
 pytestmark = pytest.mark.usefixtures("virtual_time")
 
@@ -172,7 +176,7 @@ class SlowVoice(Synthesizer):
             self.asked.append((phrase, language))
             sound = babble(400 * len(phrase.split()))
             await asyncio.sleep(len(sound) / RATE_HZ / 3)
-            return np.concatenate([silence(1000), sound, silence(1000)])
+            yield np.concatenate([silence(1000), sound, silence(1000)])
 
 
 async def test_a_long_text_starts_before_it_is_all_made_and_has_no_gap_that_ends_a_turn():
@@ -189,7 +193,10 @@ async def test_a_long_text_starts_before_it_is_all_made_and_has_no_gap_that_ends
 async def test_letters_that_sound_alike_are_spelt_with_a_word():
     voice = SlowVoice()
     await voice.render("The code is K 7, V 2. Plan B is 1 2 3.")
-    assert voice.asked == [("The code is K, 7, V as in Victor, 2. Plan B is 1 2 3.", "en")]
+    assert voice.asked == [
+        ("The code is K, 7, V as in Victor, 2.", "en"),
+        ("Plan B is 1 2 3.", "en"),
+    ]
 
 
 async def test_what_was_prepared_is_not_made_again():
@@ -198,3 +205,177 @@ async def test_what_was_prepared_is_not_made_again():
     async with talking(voice=voice, language="fr") as talk:
         await talk.say(hello)
     assert voice.asked == [(hello, "fr")]
+
+
+async def test_a_prepared_sentence_or_opening_starts_at_once():
+    voice = SlowVoice()
+    async with talking(voice=voice) as talk:
+        talk.prepare("That would be {what} for {name}. Is that right?", "{days}, we are open.")
+        await voice.prepared()
+        assert [phrase for phrase, _ in voice.asked] == ["That would be,", "Is that right?"]
+        began = talk.call.timeline.now()
+        await talk.say("That would be a haircut for Sam. Is that right?")
+        assert talk.call.leg.sounded()[0] - began < 0.1
+    assert [phrase for phrase, _ in voice.asked[2:]] == ["a haircut for Sam."]
+
+
+class DraftingEars(ClipEars):
+    """Reads each clip as the next of `texts`, in a tenth of a second."""
+
+    def __init__(self, *texts, max_calls=None):
+        super().__init__(max_calls)
+        self.texts, self.clips, self.contexts = list(texts), [], []
+
+    async def transcribe(self, utterance, language, context=None):
+        self.clips.append(len(utterance) / RATE_HZ)
+        self.contexts.append(context)
+        text = self.texts.pop(0)
+        await asyncio.sleep(0.1)
+        return text
+
+
+@pytest.mark.parametrize(
+    ("expected", "text", "least", "most"),
+    [
+        ("yes_no", "Yes, that's fine.", 0.1, 0.35),
+        (None, "What time would you like?", 0.1, 0.35),
+        (None, "Who is it for?", 0.1, 0.35),
+        ("when", "Tuesday at 4.", 0.1, 0.35),
+        ("number", "It's 202-555-0147.", 0.1, 0.35),
+        ("name", "Dana White.", 0.2, 0.5),
+        (None, "We have you down for Friday.", 0.6, 0.8),
+        ("yes_no", "No.", 0.6, 0.8),
+        ("request", "Hi, this is Dana.", 0.8, 1),
+        ("name", "White, W-H-I.", 0.8, 1),
+        ("number", "202-555.", 1.5, 2),
+        ("when", "Friday at, um.", 1.5, 2),
+        ("request", "I was looking for a", 1.5, 2),
+        ("code", "K 7 4.", 1.5, 2),
+    ],
+)
+async def test_their_words_decide_which_pause_ends_their_turn(expected, text, least, most):
+    ears = DraftingEars(text)
+    async with talking(babble(1200), ears=ears) as talk:
+        if expected:
+            talk.expect(expected)
+        assert await talk.listen() == text
+        assert least < talk.call.timeline.now() - 1.15 < most
+    assert len(ears.clips) == 1
+
+
+async def test_a_draft_is_dropped_when_they_go_on_and_all_is_read_again():
+    ears = DraftingEars("Friday at", "Friday at 2.")
+    async with talking(babble(800), silence(400), babble(800), ears=ears) as talk:
+        talk.expect("when")
+        assert await talk.listen() == "Friday at 2."
+    assert ears.clips[1] > 2
+
+
+async def test_a_long_turn_is_recognized_while_it_goes_on():
+    ears = DraftingEars("We open at nine.", "Shall I book it?")
+    async with talking(babble(6000), silence(300), babble(1200), ears=ears) as talk:
+        assert await talk.listen() == "We open at nine. Shall I book it?"
+    assert ears.clips[1] < 2
+
+
+@pytest.mark.parametrize(
+    ("more", "is_said"), [("Oh wait, no, not Friday.", False), ("Please.", True), ("", True)]
+)
+async def test_we_stop_at_once_if_they_had_only_paused(more, is_said):
+    sounds = babble(400), silence(700), babble(800)
+    async with talking(*sounds, ears=DraftingEars("Yep.", more)) as talk:
+        talk.expect("yes_no")
+        assert await talk.listen() == "Yep."
+        assert await talk.say(LONG) is is_said
+        assert not [at for at in talk.call.leg.sounded() if 1.35 < at < 1.9]
+        assert await talk.listen(1) == (None if is_said else more)
+
+
+async def test_the_recognizer_is_given_our_names_and_our_question_but_no_values():
+    ears = DraftingEars("Two.", "Yes.")
+    async with talking(silence(2400), babble(400), silence(4000), babble(400), ears=ears) as talk:
+        talk.prime("Luigi's", "Terrace")
+        for question in "Good. How many people?", "Is it 2?":
+            await talk.say(question)
+            await talk.listen()
+    prompts = [context.prompt for context in ears.contexts]
+    assert prompts == ["Luigi's, Terrace. How many people?", "Luigi's, Terrace"]
+
+
+async def test_a_call_past_the_limit_is_not_admitted_until_another_ends():
+    ears = DraftingEars(max_calls=1)
+    async with talking(ears=ears) as second:
+        async with talking(ears=ears) as first:
+            assert (first.admit(), second.admit(), first.admit()) == (True, False, True)
+        assert second.admit()
+
+
+def beep():
+    return to_samples(5000 * np.sin(np.arange(count(400)) * 2 * np.pi * 1000 / RATE_HZ))
+
+
+@pytest.mark.parametrize(("after", "kind"), [([beep()], "voicemail"), ([], None)])
+async def test_a_beep_shows_that_a_greeting_was_a_mailboxs(after, kind):
+    async with talking(babble(1200), *after, ears=Ears("Hey, um, it's Jo.")) as talk:
+        await talk.listen()
+        assert talk.detection.kind == kind
+
+
+async def on_the_mailbox(talk):
+    while await talk.listen_for_beep():
+        pass
+    return await talk.leave_message("Please call us back today.")
+
+
+async def test_a_message_starts_after_the_beep_and_not_in_the_pause_before_the_carriers_prompt():
+    sounds = babble(4000), silence(3500), babble(2000), silence(500), beep()
+    async with talking(*sounds, ears=Ears("I am away.", "Record after the tone.")) as talk:
+        assert await on_the_mailbox(talk) == "left"
+        assert 10.4 < talk.call.leg.sounded()[0] < 11.5
+
+
+@pytest.mark.parametrize(
+    ("after", "result"),
+    [
+        ([], "unsure"),
+        ([beep(), silence(1200), babble(1200)], "not_left"),
+        ([beep(), silence(1500), beep()], "not_left"),
+        ([silence(6000), beep()], "left"),
+    ],
+    ids=["no beep", "talked over", "stopped by a second beep", "said again after a late beep"],
+)
+async def test_a_message_is_left_only_if_the_mailbox_could_take_it(after, result):
+    async with talking(babble(2000), *after, ears=Ears("I am away.", "It is full.")) as talk:
+        assert await on_the_mailbox(talk) == result
+
+
+async def test_a_mailbox_that_hangs_up_has_taken_no_message():
+    async with talking(babble(2000), beep(), ears=Ears("I am away.")) as talk:
+        asyncio.get_running_loop().call_later(4, talk.call.leg.end, "hung up")
+        assert await on_the_mailbox(talk) == "not_left"
+
+
+class RecordedVoice:
+    async def render(self, text):
+        return read_recording(files("offhook.testing") / "recordings" / f"{text}.wav")
+
+
+@pytest.mark.parametrize("start_ms", [100, 500, 1200])
+async def test_a_soft_request_during_our_hello_is_heard_whole_on_a_line_with_no_echo(start_ms):
+    needs.module("soundfile")
+    request = to_samples((await RecordedVoice().render("caller"))[count(2000) : count(4800)] / 4)
+    ears = DraftingEars(*["A request."] * 9)
+    async with talking(silence(start_ms), request, ears=ears, voice=RecordedVoice()) as talk:
+        await talk.say("answerer", whole=True)
+        assert await talk.listen(1) == "A request."
+    assert ears.clips[-1] >= 2.8
+
+
+@pytest.mark.parametrize("delay_ms", [20, 250, 600])
+async def test_the_echo_of_a_real_voice_is_not_heard(delay_ms):
+    needs.module("soundfile")
+    ears = Ears("our own words")
+    async with talking(ears=ears, voice=RecordedVoice(), echo_db=-12, delay_ms=delay_ms) as talk:
+        assert await talk.say("caller")
+        assert await talk.listen(1) is None
+    assert ears.languages == []

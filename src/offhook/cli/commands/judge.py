@@ -3,9 +3,10 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from datetime import tzinfo
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, get_args
 
@@ -13,6 +14,7 @@ from cyclopts import Parameter
 from rich.progress import MofNCompleteColumn, Progress, TextColumn
 from rich.table import Table
 
+from offhook.calls.transcript import Transcript
 from offhook.calls.verdict import Counterpart, Label, RecordMatch
 from offhook.cli import EXIT_ERROR
 from offhook.cli.ui import verdicts
@@ -22,7 +24,16 @@ from offhook.cli.ui.output import console, errors, plain, print_error
 from offhook.errors import UsageError
 from offhook.runtime import clock
 from offhook.verdict.batch import JudgedCall, judge_all, with_records
-from offhook.verdict.files import STDIN, SUFFIXES, LeftOut, ListedFile, list_files, read_calls
+from offhook.verdict.files import (
+    SOUND_TYPES,
+    STDIN,
+    SUFFIXES,
+    FileReader,
+    LeftOut,
+    ListedFile,
+    list_files,
+    read_calls,
+)
 from offhook.verdict.formats import vcon
 from offhook.verdict.formats.fields import DateOrder, Hints, zone_named
 from offhook.verdict.formats.record import claim_fields, field_of
@@ -60,6 +71,7 @@ def judge(
     inbound: Flag = False,
     timezone: str | None = None,
     dates: Annotated[DateOrder | None, ANY_CASE] = None,
+    config: Path | None = None,
     second_reader: str | None = None,
     second_reader_url: str | None = None,
 ) -> int:
@@ -68,7 +80,8 @@ def judge(
     Parameters
     ----------
     files
-        A voice platform's exports, transcripts, spreadsheets, folders or archives of them, or `-`.
+        A voice platform's exports, transcripts, spreadsheets, recordings, folders or archives of
+        them, or `-`.
     as_csv
         Print a row of CSV for each call.
     as_vcon
@@ -90,7 +103,7 @@ def judge(
         Exit with 1 if a smaller share of the claims holds, as in 90%.
     us
         Our side's name in a transcript that names its speakers, or `first` or `second` for whoever
-        speaks so. May be repeated.
+        speaks so. May be repeated. In a recording, our channel: `left` or `right`.
     claim
         The field that claims success, such as `result.booked`.
     assume_complete
@@ -103,6 +116,8 @@ def judge(
         Where the business is, as in America/Chicago, for times that are given in UTC.
     dates
         Whether a spreadsheet's 01/02/2030 has the day or the month first.
+    config
+        A settings file whose [speech] table applies to recordings.
     second_reader
         A language model that rereads the calls that count, and may lower them.
     second_reader_url
@@ -118,7 +133,8 @@ def judge(
         require_new(html)
     least_share = None if fail_under is None else _share(fail_under)
     mark_file = _mark_file(marks) if open_review else None
-    listed = _listed(files, besides=[marks, Path(records or marks)])
+    sounds = dict.fromkeys(SOUND_TYPES, partial(_read_recording, us=us or (), config=config))
+    listed = _listed(files, sounds, besides=[marks, Path(records or marks)])
     zone = zone_named(timezone) if timezone else None
     calendar = _calendar(records) if records and "://" in records else None
     bookings = read_records(Path(records), zone, dates) if records and not calendar else None
@@ -136,7 +152,7 @@ def judge(
     show = _print_vcon if as_vcon else _printer(as_json, as_csv, column or ())
     tally, kept = _Tally(), []
     results: Iterable[JudgedCall | LeftOut]
-    results = _judged(listed, hints, reader, quiet=console.is_terminal and not for_a_person)
+    results = _judged(listed, hints, sounds, reader, quiet=console.is_terminal and not for_a_person)
     if calendar:
         results = list(results)
         bookings = _fetched(calendar, results, zone)
@@ -168,12 +184,33 @@ def _share(typed: str) -> float:
     return float(found[1]) if found[2] or float(found[1]) > 1 else round(100 * float(found[1]), 6)
 
 
-def _listed(given: Sequence[Path], besides: Sequence[Path]) -> list[ListedFile]:
+def _read_recording(path: Path, us: Sequence[str], config: Path | None) -> Transcript:
+    import asyncio
+
+    from offhook.cli.ui.display import download_bar
+    from offhook.legs.speech.call_files import Side, transcribe_call
+    from offhook.legs.speech_settings import SpeechSettings
+    from offhook.runtime.settings import load
+    from offhook.server.config import Config
+
+    settings = load(config, Config).speech if config else SpeechSettings()
+    sides = [side for side in get_args(Side) if side in map(str.lower, us)]
+    with download_bar() as progress:
+        return asyncio.run(transcribe_call(path, sides, settings, progress))
+
+
+def _listed(
+    given: Sequence[Path], sounds: Mapping[str, FileReader], besides: Sequence[Path]
+) -> list[ListedFile]:
     """A folder of calls may hold the records and the marks too."""
     if not given:
         raise UsageError("Name a file or a folder of calls, as in: offhook judge examples/calls")
     others = {path.absolute() for path in besides}
-    return [file for file in list_files(given) if file.named or file.path.absolute() not in others]
+    return [
+        file
+        for file in list_files(given, sounds)
+        if file.named or file.path.absolute() not in others
+    ]
 
 
 def _calendar(url: str) -> "CalendarAddress":
@@ -216,7 +253,12 @@ def _second_reader(model: str | None, url: str | None) -> SecondReader | None:
 
 
 def _judged(
-    files: Sequence[ListedFile], hints: Hints, reader: SecondReader | None, *, quiet: bool
+    files: Sequence[ListedFile],
+    hints: Hints,
+    sounds: Mapping[str, FileReader],
+    reader: SecondReader | None,
+    *,
+    quiet: bool,
 ) -> Iterator[JudgedCall | LeftOut]:
     is_live = any(file.path == STDIN for file in files)  # so no call may wait for later ones
     cores = 1 if is_live else min(os.cpu_count() or 1, MAX_CORES)
@@ -230,7 +272,7 @@ def _judged(
         transient=True,
     ) as progress:
         task = progress.add_task("Judging", total=len(files), calls=0)
-        calls = read_calls(progress.track(files, task_id=task), hints)
+        calls = read_calls(progress.track(files, task_id=task), hints, sounds)
         for count, result in enumerate(judge_all(calls, reader, cores), 1):
             progress.update(task, calls=count)
             yield result

@@ -18,7 +18,7 @@ from offhook.integrations.hosted.vapi import ONCE, Made, Vapi
 from offhook.legs.dialling import dialable
 
 NUMBER_NAME = "Offhook practice"
-MODEL = {"provider": "openai", "model": "gpt-4.1-mini"}
+MODEL = {"provider": "openai", "model": "gpt-5.4-mini"}
 LONGEST_CALL_SECONDS = 180  # anyone can ring the number, and its owner pays by the minute
 MAX_AREA_CODES = 5
 _AREA_CODE = re.compile(r"\b[2-9][0-9]{2}\b")

@@ -12,6 +12,7 @@ from offhook.audio.pcm import Samples, silence
 from offhook.errors import CallEnded, PeerError
 from offhook.legs.audio import AudioLeg, Ears, Voice
 from offhook.legs.leg import LegInfo
+from offhook.legs.sip.keypad import Keypad
 from offhook.legs.sip.settings import SipSettings
 from offhook.legs.sip.stack import explain
 from offhook.runtime.tasks import Tasks
@@ -50,6 +51,7 @@ class SipLeg(AudioLeg):
         self._settings = settings
         self._bridge = bridge
         self._next_event_at = self._loop.time()
+        self._keypad = Keypad()
         self._tasks = Tasks()
         self._tasks.spawn(self._receive())
         call.on(self._on_stack_event)
@@ -128,10 +130,15 @@ class SipLeg(AudioLeg):
 
     def _on_stack_event(self, event: baresip.StackEvent) -> None:
         # A key counts from its start: its end comes 180 ms later and may be lost.
+        key, now = "", self._loop.time()
         if event.event is baresip.Event.CALL_DTMF_START and event.text in set(KEYS):
-            self.hear_key(event.text)
+            key = self._keypad.started(event.text, now)
+        elif event.event is baresip.Event.CALL_DTMF_END:
+            key = self._keypad.ended(now)
         elif event.event is baresip.Event.CALL_CLOSED:
             self.end(_ENDINGS.get(event.text or "", "hung up"))
+        if key:
+            self.hear_key(key)
 
     async def _receive(self) -> None:
         empty_polls = 0

@@ -9,18 +9,19 @@ from offhook.legs.speech_settings import SpeechSettings
 
 if TYPE_CHECKING:  # audio brings in numpy, which a node with no phone does not need
     from offhook.legs.audio import Ears, Voice
+    from offhook.legs.speech.synthesis import Synthesizer
 
 
 class Speech(NamedTuple):
     voice: "Voice"
     ears: "Ears"
 
-    async def load_ears(self) -> None:
+    async def load_ears(self, language: str | None = "en") -> None:
         """Do now what the first utterance would otherwise wait for."""
         from offhook.legs.speech.whisper import WhisperEars
 
         if isinstance(self.ears, WhisperEars):
-            await self.ears.load()
+            await self.ears.load(language)
 
 
 @asynccontextmanager
@@ -40,26 +41,40 @@ async def open_speech(
 
 
 def _voice(settings: SpeechSettings, progress: Progress | None, stack: AsyncExitStack) -> "Voice":
-    if settings.synthesis is None:
+    voice: Synthesizer
+    if (endpoint := settings.synthesis) is None:
         from offhook.legs.speech.piper import PiperVoice
 
-        return PiperVoice(*settings.voices, progress=progress)
-    from offhook.legs.speech.endpoints import EndpointVoice
+        voice = PiperVoice(*settings.voices, progress=progress)
+    elif endpoint.is_realtime:
+        from offhook.legs.speech.realtime import RealtimeVoice
 
-    voice = EndpointVoice(settings.synthesis)
-    stack.push_async_callback(voice.client.close)
+        voice = RealtimeVoice(endpoint)
+        stack.push_async_callback(voice.client.close)
+    else:
+        from offhook.legs.speech.endpoints import EndpointVoice
+
+        voice = EndpointVoice(endpoint)
+        stack.push_async_callback(voice.client.close)
+    stack.push_async_callback(voice.aclose)
     return voice
 
 
 def _ears(settings: SpeechSettings, progress: Progress | None, stack: AsyncExitStack) -> "Ears":
-    if settings.transcription is None:
+    if (endpoint := settings.transcription) is None:
         from offhook.legs.speech.whisper import WhisperEars
 
-        whisper = WhisperEars(settings.model_folder or settings.model, progress)
+        whisper = WhisperEars(settings.model_folder or settings.model, progress, settings.max_calls)
         stack.callback(whisper.close)
         return whisper
+    if endpoint.is_realtime:
+        from offhook.legs.speech.realtime import RealtimeEars
+
+        live = RealtimeEars(endpoint, settings.max_calls)
+        stack.push_async_callback(live.client.close)
+        return live
     from offhook.legs.speech.endpoints import EndpointEars
 
-    ears = EndpointEars(settings.transcription)
+    ears = EndpointEars(endpoint, settings.max_calls)
     stack.push_async_callback(ears.client.close)
     return ears

@@ -1,21 +1,11 @@
-"""Speech models, fetched from the Hugging Face hub into the user's cache at first need.
-
-Not by the hub's own client: here a user can put a file in place by hand, and a download can be
-given up part of the way through.
-"""
+"""Speech models, fetched by the Hugging Face hub's own client at first need."""
 
 import os
-import tempfile
 from collections.abc import Callable
-from http.client import HTTPException
 from pathlib import Path
-from urllib.request import urlopen
+from typing import Any
 
-from offhook.errors import Unreachable
-
-HUB_URL = "https://huggingface.co"
-STALL_SECONDS = 60
-BLOCK_BYTES = 1 << 18
+from offhook.errors import Unreachable, needs_extra
 
 Progress = Callable[[int, int], None]
 """Told the bytes so far and in all while a model downloads. It is called on a worker thread."""
@@ -27,34 +17,36 @@ def cache_folder(kind: str, name: str) -> Path:
 
 
 def fetch(repository: str, file: str, folder: Path, progress: Progress | None = None) -> Path:
-    """The file in `folder`, after downloading it if it is not there."""
-    path = folder / Path(file).name
-    hub = os.environ.get("HF_ENDPOINT", HUB_URL).rstrip("/")
+    """The file, from `folder` if it was put there, or else from the hub's cache or the hub."""
+    if (placed := folder / Path(file).name).exists():
+        return placed
+    with needs_extra("speech", "Downloading a speech model"):
+        import huggingface_hub as hub
+
+    # Asked for a file that it has, the client would still go to see whether there is a newer one.
+    if isinstance(cached := hub.try_to_load_from_cache(repository, file), str):
+        return Path(cached)
     try:
-        if not path.exists():
-            _download(f"{hub}/{repository}/resolve/main/{file}", path, progress)
-    except (OSError, HTTPException) as error:
+        return Path(hub.hf_hub_download(repository, file, tqdm_class=_bar_for(progress)))
+    except Exception as error:  # its own, its HTTP library's and the disk's share no base class
+        why = "HF_HUB_OFFLINE is set" if hub.is_offline_mode() else type(error).__name__
         raise Unreachable(
-            f"Could not download {path.name} from {repository} ({error}). "
+            f"Could not download {placed.name} from {repository} ({why}). "
             f"Try again, or put it in {folder} yourself."
         ) from error
-    return path
 
 
-def _download(url: str, path: Path, progress: Progress | None) -> None:
-    """Only a whole file ever has the final name."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with (
-        urlopen(url, timeout=STALL_SECONDS) as reply,
-        tempfile.TemporaryDirectory(dir=path.parent) as folder,
-    ):
-        total, done = int(reply.headers.get("Content-Length", 0)), 0
-        partial = Path(folder, path.name)
-        with partial.open("wb") as file:
-            while block := reply.read(BLOCK_BYTES):
-                done += file.write(block)
-                if progress:
-                    progress(done, max(done, total))
-        if done < total:
-            raise OSError(f"it stopped after {done} of {total} bytes")
-        partial.replace(path)
+def _bar_for(progress: Progress | None) -> Any:
+    """The client reports only to a progress bar, so this is one that draws nothing."""
+    from tqdm import tqdm  # type: ignore[import-untyped]
+
+    class Bar(tqdm):  # type: ignore[misc]
+        def __init__(self, *, total: int | None = None, initial: int = 0, **_: object) -> None:
+            super().__init__(total=total, initial=initial, disable=True)
+
+        def update(self, n: int = 1) -> None:
+            self.n += n
+            if progress:
+                progress(self.n, max(self.n, self.total or 0))
+
+    return Bar

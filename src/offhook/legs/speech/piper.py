@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import AsyncIterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,7 +12,7 @@ from offhook.audio.pcm import FULL_SCALE, Samples, resample, silence
 from offhook.errors import InputError, needs_extra
 from offhook.legs.speech.downloads import Progress, cache_folder, fetch
 from offhook.legs.speech.model_worker import ModelWorker, model_threads
-from offhook.legs.speech.synthesis import PAUSE_MS, Synthesizer
+from offhook.legs.speech.synthesis import SENTENCE_PAUSE_MS, TAIL_MS, Synthesizer
 from offhook.legs.speech_settings import DEFAULT_VOICES, parse_voice_name
 
 if TYPE_CHECKING:
@@ -47,36 +48,35 @@ class PiperVoice(Synthesizer):
         self._models: dict[str, piper.PiperVoice] = {}
         self._worker = ModelWorker("piper")
 
-    async def synthesize(self, phrase: str, language: str) -> Samples:
+    async def synthesize(self, phrase: str, language: str) -> AsyncIterator[Samples]:
         name = self._names.get(language, self._names["en"])
-        return await self._worker.run(lambda: self._speak(phrase, name))
+        yield await self._worker.run(lambda: self._speak(phrase, name))
 
     def _speak(self, phrase: str, name: str) -> Samples:
         with needs_extra("speech", "Speaking without a recording"):
             from piper import SynthesisConfig
 
         if name not in self._models:
-            self._models[name] = _load(fetch_voice(name, self._progress))
+            self._models[name] = _load(*fetch_voice(name, self._progress))
         style = SynthesisConfig(length_scale=1 / SPEED, volume=VOLUME)
         if _SPELT.search(phrase):
             style.length_scale, style.noise_scale = 1 / CAREFUL_SPEED, CAREFUL_VARIATION
         parts: list[Samples] = []
         for sentence in self._models[name].synthesize(_as_spoken(phrase, name), style):
             sound = resample(sentence.audio_float_array * FULL_SCALE, sentence.sample_rate)
-            parts += [silence(PAUSE_MS), sound]
-        return np.concatenate(parts[1:]) if parts else silence(0)
+            parts += [silence(SENTENCE_PAUSE_MS), sound]
+        return np.concatenate([*parts[1:], silence(TAIL_MS)])
 
 
-def fetch_voice(name: str, progress: Progress | None = None) -> Path:
-    """The voice's model in the user's cache, after downloading whatever is missing."""
+def fetch_voice(name: str, progress: Progress | None = None) -> tuple[Path, Path]:
+    """The voice's settings and its model, after downloading whatever is missing."""
     locale, language, speaker, quality = parse_voice_name(name)
     model = f"{language}/{locale}/{speaker}/{quality}/{name}.onnx"
     folder = cache_folder("voices", name)
-    fetch(REPOSITORY, f"{model}.json", folder)
-    return fetch(REPOSITORY, model, folder, progress)
+    return fetch(REPOSITORY, f"{model}.json", folder), fetch(REPOSITORY, model, folder, progress)
 
 
-def _load(model: Path) -> "piper.PiperVoice":
+def _load(settings: Path, model: Path) -> "piper.PiperVoice":
     """Piper's own loader would take every core, and keep them spinning between sentences."""
     import onnxruntime  # type: ignore[import-untyped]
     import piper
@@ -85,7 +85,7 @@ def _load(model: Path) -> "piper.PiperVoice":
     options.intra_op_num_threads = model_threads()
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     try:
-        config = json.loads(model.with_suffix(".onnx.json").read_bytes())
+        config = json.loads(settings.read_bytes())
         session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
         return piper.PiperVoice(session, piper.PiperConfig.from_dict(config))
     except Exception as error:  # onnxruntime's errors share no base class

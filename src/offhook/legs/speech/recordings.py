@@ -1,11 +1,11 @@
 """A voice made of the user's own recordings."""
 
-from collections.abc import AsyncGenerator, Mapping
+from collections.abc import AsyncGenerator, Iterable, Mapping
 from pathlib import Path
 
 from offhook.audio.pcm import FULL_SCALE, Samples, resample
 from offhook.errors import InputError, UsageError, needs_extra
-from offhook.legs.audio import Voice, all_at_once, sounds_of
+from offhook.legs.audio import StreamingVoice, Voice, all_at_once, sounds_of
 
 MAX_RECORDING_SECONDS = 120
 MIN_RECORDING_PEAK = 0.01
@@ -30,6 +30,10 @@ class Recordings:
         if self._otherwise is None or text in self._sounds:
             return all_at_once(self, text)
         return sounds_of(self._otherwise, text, language)
+
+    def prepare(self, texts: Iterable[str], language: str) -> None:
+        if isinstance(self._otherwise, StreamingVoice):
+            self._otherwise.prepare(texts, language)
 
 
 def read_recording(path: Path) -> Samples:

@@ -63,7 +63,7 @@ class Pages:
         return (
             f"default-src 'none'; style-src {_hash(self._style)}; "
             f"script-src {_hash(self._script)}; connect-src 'self'; worker-src 'self'; "
-            "img-src data:; form-action 'self'; base-uri 'none'"
+            "img-src data:; media-src 'self' data:; form-action 'self'; base-uri 'none'"
         )
 
     @cached_property

@@ -1,9 +1,11 @@
 """The review page. The calls are data in it, and its script draws only those in view."""
 
+import base64
 import hashlib
 import json
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -13,7 +15,10 @@ from offhook.runtime.web.pages import Pages
 from offhook.server.dashboard.wording import COUNTERPARTS, LABELS
 from offhook.server.review.standing import DOUBTFUL, cause_of, standing_of
 from offhook.verdict.batch import JudgedCall
+from offhook.verdict.files import SOUND_TYPES
 
+MAX_SOUND_BYTES = 100 * 2**20
+"""In a saved page. The recordings past this are left out of it."""
 PAGES = Pages(__package__, "review.js", stylesheet="review.css")
 
 
@@ -33,15 +38,33 @@ def mark_key(judged: JudgedCall) -> str:
     return hashlib.sha256(json.dumps(facts).encode()).hexdigest()[:20]
 
 
+def recording_of(judged: JudgedCall) -> Path | None:
+    path = Path(judged.source)
+    return path if path.suffix.lower() in SOUND_TYPES and path.is_file() else None
+
+
+def _add_sounds(shown: Iterable[tuple[JudgedCall, dict[str, Any]]], *, served: bool) -> None:
+    room = MAX_SOUND_BYTES
+    for judged, row in shown:
+        if (path := recording_of(judged)) and served:
+            row["sound"] = f"sound/{row['key']}"
+        elif path and (room := room - path.stat().st_size) >= 0:
+            sound = base64.b64encode(path.read_bytes()).decode()
+            row["sound"] = f"data:{SOUND_TYPES[path.suffix.lower()]};base64,{sound}"
+
+
 def _data(calls: Sequence[JudgedCall], doubtful_only: bool, *, served: bool) -> str:
     rows = [_row(each) for each in calls]
     tallies = Counter((r["day"], r["assistant"], r["standing"], r["cause"]) for r in rows)
+    pairs = zip(calls, rows, strict=True)
+    shown = [pair for pair in pairs if pair[1]["standing"] in DOUBTFUL or not doubtful_only]
+    _add_sounds(shown, served=served)
     data = {
         "served": served,
         "labels": LABELS,
         "counterparts": COUNTERPARTS,
         "tallies": [[*group, count] for group, count in tallies.items()],
-        "calls": [row for row in rows if row["standing"] in DOUBTFUL or not doubtful_only],
+        "calls": [row for _, row in shown],
     }
     return json.dumps(data, separators=(",", ":")).replace("<", "\\u003c")
 

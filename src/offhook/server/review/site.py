@@ -8,14 +8,14 @@ from http import HTTPStatus
 
 import msgspec
 from starlette.requests import Request
-from starlette.responses import JSONResponse, Response
+from starlette.responses import FileResponse, JSONResponse, Response
 from starlette.routing import Route
 
 from offhook.runtime.web.pages import PRIVATE
 from offhook.server.config import ServerSettings
 from offhook.server.http import build_app, serve_http
 from offhook.server.review.marks import MarkedCall, MarkFile
-from offhook.server.review.page import as_response, mark_key
+from offhook.server.review.page import as_response, mark_key, recording_of
 from offhook.verdict.batch import JudgedCall
 
 MAX_MARK_BYTES = 1024
@@ -27,10 +27,16 @@ async def serve_review(
 ) -> AsyncIterator[str]:
     """Gives the page's URL, and serves it until the block ends."""
     by_key = {mark_key(each): each.verdict for each in calls}
+    recordings = {mark_key(each): path for each in calls if (path := recording_of(each))}
     page = as_response(calls, doubtful_only=doubtful_only)
 
     async def show(request: Request) -> Response:
         return page
+
+    async def play(request: Request) -> Response:
+        if (path := recordings.get(request.path_params["key"])) and path.is_file():
+            return FileResponse(path, headers=PRIVATE)
+        return Response(status_code=HTTPStatus.NOT_FOUND)
 
     async def list_marks(request: Request) -> Response:
         return JSONResponse(marks.marks, headers=PRIVATE)
@@ -51,6 +57,7 @@ async def serve_review(
     root = f"/{secrets.token_urlsafe(24)}/"
     routes = [
         Route(root, show),
+        Route(f"{root}sound/{{key}}", play),
         Route(f"{root}marks", list_marks),
         Route(f"{root}marks", add_mark, methods=["POST"], max_body_size=MAX_MARK_BYTES),
     ]

@@ -214,10 +214,30 @@ function callView(call) {
       ...reasons.map((reason) => make("p", "", theirs(reason))),
     ),
     make("dl", "particulars", ...particulars),
+    call.sound && soundView(call, turns),
     timeline(call, turns),
     turns,
     make("p", "hint", theirs(joined(call.id, call.source))),
   ].filter(Boolean);
+}
+
+// The turn that is being spoken is marked, and a turn's time plays from there.
+function soundView(call, turns) {
+  const sound = Object.assign(document.createElement("audio"), { src: call.sound, controls: true, ariaLabel: "The recording" });
+  const rows = [...turns.querySelectorAll(".turn")];
+  sound.ontimeupdate = () => {
+    const spoken = call.turns.findLastIndex(([, , start]) => start <= sound.currentTime);
+    rows.forEach((row, place) => row.classList.toggle("spoken", place === spoken));
+  };
+  rows.forEach((row, place) => {
+    const jump = Object.assign(make("button", "", row.querySelector("time").textContent), { type: "button", title: "Play from here" });
+    jump.onclick = () => {
+      sound.currentTime = call.turns[place][2];
+      sound.play();
+    };
+    row.querySelector("time").replaceChildren(jump);
+  });
+  return sound;
 }
 
 function turnsView(call) {

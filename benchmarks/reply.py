@@ -1,0 +1,168 @@
+"""The gap from a caller's last sound to the first of the reply, timed at the caller's end.
+
+Callers book at a salon through G.711 with noise 25 dB down, and pause inside some of their turns.
+Offhook's reception answers over SIP. Pipecat then gets the same sounds and gives the same replies,
+with the same Whisper and the same voice. The callers run on the same cores. It takes five minutes.
+"""
+
+import asyncio
+import json
+import math
+import statistics
+import sys
+import tempfile
+import time
+from collections import Counter
+from collections.abc import Awaitable
+from pathlib import Path
+from typing import NamedTuple
+
+from benchmarks.harness import Result, free_port, run_server
+from benchmarks.spoken.callers import RATE, Line, Person, holds
+from benchmarks.spoken.lines import Wire, over_a_stream, over_sip
+from offhook.legs.speech.model_worker import cores
+from offhook.legs.speech.piper import fetch_voice
+from offhook.legs.speech.whisper_files import fetch_whisper
+from offhook.legs.speech_settings import DEFAULT_VOICES, ENGLISH_MODEL
+from offhook.testing.child import child_process
+
+MODEL = ENGLISH_MODEL
+FIRST_SEED = 0
+AT_ONCE = (2, 2, 6, 10)
+"""Calls in each round. The headline is of the rounds with the fewest."""
+PEER_AT_ONCE = (1, 2)
+GOAL_MS, TAIL_GOAL_MS = 650, 1100
+ROUND_S = 45
+"""No turn is begun later than this in a call."""
+STAGGER_S = 6
+"""The calls of a round begin over this long, as real ones do not speak in step."""
+NO_REPLY_S = 8.0
+REPLY_OVER_S = 0.8
+
+
+class Exchange(NamedTuple):
+    line: Line
+    gap_ms: float
+    talked_over: bool
+    heard: str = ""
+    reply: str = ""
+
+
+async def measure() -> Result:
+    people = iter([Person(FIRST_SEED + seed) for seed in range(sum(AT_ONCE))])
+    ours: dict[int, list[list[Exchange]]] = {}
+    with tempfile.TemporaryDirectory() as folder:
+        speech = json.dumps({"model": MODEL, "max_calls": max(AT_ONCE)})
+        async with child_process("-m", "benchmarks.spoken.salon", folder, speech) as (address,):
+            for number, calls in enumerate(AT_ONCE):
+                logs = [Path(folder, f"call-{number}-{each}") for each in range(calls)]
+                done = await _round([_book(address, next(people), log) for log in logs])
+                ours.setdefault(calls, []).extend(done)
+
+    peers, port, scripts = {}, free_port(), ours[min(AT_ONCE)]
+    peer = Path(__file__).parent / "peers/pipecat_reply.py"
+    models = fetch_whisper(MODEL), fetch_voice(DEFAULT_VOICES["en"])[1]
+    with run_server([sys.executable, peer, str(port), *models], port):
+        await _replay(port, scripts[0][:1])  # to warm it up
+        for calls in PEER_AT_ONCE:
+            peers[calls] = await _round([_replay(port, script) for script in scripts[:calls]])
+            scripts = scripts[calls:]
+
+    details = _figures("", ours) | _figures("Pipecat: ", peers) | _errors(ours)
+    gap, peer_gap = _median(ours[min(ours)]), min(map(_median, peers.values()))
+    return Result("reply", gap, peer_gap, "ms", peer_gap / gap, details)
+
+
+async def _round(calls: list[Awaitable[list[Exchange]]]) -> list[list[Exchange]]:
+    async def begin(number: int) -> list[Exchange]:
+        await asyncio.sleep(STAGGER_S * number / max(len(calls), 4))
+        return await calls[number]
+
+    done = await asyncio.gather(*map(begin, range(len(calls))))
+    for turn in (turn for call in done for turn in call):
+        marks = f"{len(calls):2} {turn.gap_ms:5.0f} ms{' OVER' * turn.talked_over}"
+        print(marks, turn.line.text, f"[{turn.heard}]", turn.reply, file=sys.stderr)
+    return done
+
+
+async def _book(address: str, person: Person, log: Path) -> list[Exchange]:
+    def noted(speaker: str, since: int) -> str:
+        return " ".join(text for who, text in lines()[since:] if who == speaker)
+
+    def lines() -> list[list[str]]:
+        return list(map(json.loads, log.read_text().splitlines())) if log.exists() else []
+
+    turns, ends = [], time.monotonic() + ROUND_S
+    async with over_sip(address, log.name) as wire:
+        while "?" not in noted("us", 0) and time.monotonic() < ends:
+            await asyncio.sleep(0.1)
+        await _until_quiet(wire)
+        line = person.lines["request"]
+        while wire.is_up and time.monotonic() < ends:
+            since = len(lines())
+            turn = await _exchange(wire, line)
+            turns.append(turn._replace(heard=noted("them", since), reply=noted("us", since)))
+            line = person.answer(turns[-1].reply)
+    return turns
+
+
+async def _replay(port: int, script: list[Exchange]) -> list[Exchange]:
+    ends = time.monotonic() + ROUND_S
+    async with over_a_stream(f"ws://127.0.0.1:{port}/", [turn.reply for turn in script]) as wire:
+        await asyncio.sleep(1.5)  # for its pipeline to start
+        return [await _exchange(wire, turn.line) for turn in script if time.monotonic() < ends]
+
+
+async def _exchange(wire: Wire, line: Line) -> Exchange:
+    ended = await wire.say(line.sound)
+    began = ended - len(line.sound) / RATE
+    while not (wire.sounds and wire.sounds[-1] > ended) and time.monotonic() < ended + NO_REPLY_S:
+        await asyncio.sleep(0.05)
+    await _until_quiet(wire)
+    first = next((at for at in wire.sounds if at > ended), ended + NO_REPLY_S)
+    return Exchange(line, 1000 * (first - ended), any(began < at <= ended for at in wire.sounds))
+
+
+async def _until_quiet(wire: Wire) -> None:
+    while wire.sounds and (left := wire.sounds[-1] + REPLY_OVER_S - time.monotonic()) > 0:
+        await asyncio.sleep(left)
+
+
+def _gaps(calls: list[list[Exchange]]) -> list[float]:
+    """A reply that began too soon has no gap. It is counted as talking over."""
+    return sorted(turn.gap_ms for call in calls for turn in call if not turn.talked_over)
+
+
+def _median(calls: list[list[Exchange]]) -> float:
+    return statistics.median(_gaps(calls))
+
+
+def _figures(who: str, rounds: dict[int, list[list[Exchange]]]) -> dict[str, float]:
+    figures, held = {}, 0
+    for at_once, calls in rounds.items():
+        gaps = _gaps(calls)
+        tail = gaps[math.ceil(0.95 * len(gaps)) - 1]
+        of = f"{at_once} at once ({len(gaps)} turns)"
+        figures[f"{who}ms, the median gap, {of}"] = _median(calls)
+        figures[f"{who}ms, within which 95% begin, {of}"] = tail
+        held = at_once if _median(calls) <= GOAL_MS and tail <= TAIL_GOAL_MS else held
+    turns = [turn for calls in rounds.values() for call in calls for turn in call]
+    paused = [turn.talked_over for turn in turns if "|" in turn.line.text]
+    figures[f"{who}% talked over, of {len(paused)} turns with a pause"] = _percent(paused)
+    figures[f"{who}calls that a core holds within the goals"] = held / cores()
+    return figures
+
+
+def _errors(rounds: dict[int, list[list[Exchange]]]) -> dict[str, float]:
+    said, wrong = Counter[str](), Counter[str]()
+    for call in (call for calls in rounds.values() for call in calls):
+        first_tries = {turn.line.text: turn for turn in reversed(call)}
+        for turn in first_tries.values():
+            for kind, value in turn.line.values.items():
+                said[kind] += 1
+                wrong[kind] += not holds(turn.heard, value)
+    return {f"% misheard, of {n} {kind}": 100 * wrong[kind] / n for kind, n in said.items()}
+
+
+def _percent(flags: list[bool]) -> float:
+    return 100 * sum(flags) / max(len(flags), 1)
