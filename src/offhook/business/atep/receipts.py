@@ -3,14 +3,18 @@
 The order is what survives a crash: record the intent, commit at the desk, then sign.
 """
 
+from msgspec import structs
+
 from offhook.business.atep import mandates
 from offhook.business.atep.delegation import is_revoked
 from offhook.business.atep.sessions import Grant, Overtaken, Proposal, Session
 from offhook.business.atep.spoken_hello import corrects, likely_hello
 from offhook.business.atep.step import Effect, Step
 from offhook.business.bookings import changes
+from offhook.business.bookings.commitment import AgreedChange
 from offhook.business.business import Business
 from offhook.business.desk import AcceptedQuote
+from offhook.business.receipts import draft_receipt, keep_receipt, signed_by_us
 from offhook.conversation.records.misdelivery import (
     Misdelivered,
     check_addressee,
@@ -21,12 +25,7 @@ from offhook.protocols.atep.envelope import Envelope
 from offhook.protocols.atep.errors import AtepError
 from offhook.protocols.atep.messages import Confirm, Result
 from offhook.protocols.atep.receipt import (
-    UNSIGNED,
-    PartyRef,
-    PrincipalRef,
     Receipt,
-    Recorded,
-    Sentences,
     log_hash,
     receipt_id,
     sign_receipt,
@@ -77,15 +76,13 @@ async def check_revocation(business: Business, grant: Grant) -> None:
 
 def _reservation(business: Business, session: Session, proposal: Proposal) -> Effect:
     """Uses up the caps, the mandate and the quota, in the transaction that records the intent."""
-    grant, claims = session.granted, business.claims
+    change, claims = AgreedChange(business, proposal, session.granted), business.claims
 
     async def reserve(tx: Transaction) -> None:
-        if proposal.booking:
-            await claims.begin_change(tx, proposal.booking.reference)
-        await claims.spend(tx, grant, proposal.bookings, proposal.cost)
+        await change.begin(tx)
+        await change.reserve(tx, session.granted.delegation.principal)
         if proposal.approval:
             await mandates.use_up(tx, business, proposal.approval)
-        await changes.claim(tx, business, grant.delegation.principal, proposal)
         if proposal.intent == "quote" and not await claims.take_offer(tx, proposal.reference or ""):
             raise AtepError("not_available", "That quote has already been accepted.")
 
@@ -97,18 +94,13 @@ async def settle(step: Step) -> None:
     business, session = step.business, step.session
     proposal = session.proposal
     assert proposal
-    try:
-        done = await business.ask_desk(changes.commit(business.desk, proposal))
-    except AtepError:
+    change = AgreedChange(business, proposal, session.granted)
+    if (done := await change.commit()) is None:
         return  # it may or may not be booked, so only asking again can tell
     session.proposal = session.approval = None
 
     async def account(tx: Transaction) -> None:
-        if proposal.booking:
-            await business.claims.end_change(tx, proposal.booking.reference)
-        if not done:
-            await business.claims.refund(tx, session.granted, proposal.bookings, proposal.cost)
-        await changes.account(tx, business, proposal, done)
+        await change.close(tx, done=done)
         if quoted := proposal.quoted:
             principal = session.granted.delegation.principal
             accepted = AcceptedQuote(
@@ -144,39 +136,17 @@ async def report_done(step: Step, response: Shape, done: Proposal, *effects: Eff
 async def issue_receipt(step: Step, done: Proposal, *effects: Effect) -> None:
     """Sign, and store the receipt in one transaction with `effects`."""
     business, session = step.business, step.session
-    log = await step.log()
-    receipt = _receipt(business, session, done, log)
-    wire = sign_receipt(receipt.to_wire(), "answerer", business.identity.keyring.key)
-    cards = {"caller": None, "answerer": business.identity.signed_card.wire}
-    kept = None if session.log_has_gap else log
+    hello, grant, log = session.hello, session.granted, await step.log()
+    if not hello.spoken:
+        spoken = likely_hello(hello, grant.delegation.principal, session.heard)
+        hello = structs.replace(hello, spoken=spoken)
+    receipt = draft_receipt(
+        business, session.id, done, grant, hello, log, bool(session.machine_only)
+    )
+    wire, kept = signed_by_us(business, receipt), None if session.log_has_gap else log
     session.committed = False
     step.reply(receipt, wire)
-    await step.save(*effects, lambda tx: business.archive.add_receipt(tx, wire, cards, kept))
-
-
-def _receipt(business: Business, session: Session, done: Proposal, log: list[bytes]) -> Receipt:
-    hello, grant, party = session.hello, session.granted, business.identity.party
-    principal = grant.delegation.principal
-    spoken = hello.spoken or likely_hello(hello, principal, session.heard)
-    return Receipt(
-        session=session.id,
-        intent=done.intent,
-        outcome=done.outcome,
-        outcome_channel="atep",
-        reference=done.reference,
-        summary=done.summary,
-        details=done.details,
-        principal=PrincipalRef(principal.id, principal.name, principal.platform),
-        party=PartyRef(party.id, party.name, business.identity.url),
-        delegation=grant.digest,
-        mandate=done.approval.digest if done.approval else None,
-        disclosures=Sentences(spoken, business.hello),
-        recorded=Recorded(hello.records, business.records(hello)),
-        machine_only=bool(session.machine_only),
-        log_hash=log_hash(log),
-        issued=clock.now().astimezone(business.zone).replace(microsecond=0),
-        signatures=UNSIGNED,
-    )
+    await step.save(*effects, lambda tx: keep_receipt(tx, business, wire, kept))
 
 
 async def countersign(step: Step, request: Envelope) -> Envelope:

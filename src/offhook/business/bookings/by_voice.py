@@ -8,13 +8,12 @@ from msgspec import Struct
 
 from offhook.business.atep.sessions import Grant, Proposal
 from offhook.business.atep.step import RESUME_AFTER, Effect
-from offhook.business.bookings import changes
+from offhook.business.bookings.commitment import AgreedChange
 from offhook.business.business import Business
 from offhook.business.customers.notices import NoticeOutcome
-from offhook.business.voice import receipts
+from offhook.business.receipts import draft_receipt, keep_receipt, signed_by_us
 from offhook.errors import Unreachable
 from offhook.protocols.atep.delegation import DelegatingPrincipal
-from offhook.protocols.atep.errors import AtepError
 from offhook.protocols.atep.receipt import PrincipalRef
 from offhook.runtime import clock
 from offhook.runtime.store import Transaction
@@ -83,9 +82,7 @@ class VoiceAgreements:
         proposal = agreement.proposal
 
         async def work(tx: Transaction) -> None:
-            await changes.claim(tx, self._business, owner, proposal)
-            if grant := agreement.grant:
-                await self._business.claims.spend(tx, grant, proposal.bookings, proposal.cost)
+            await self._change(agreement).reserve(tx, owner)
             for effect in effects:
                 await effect(tx)
             await tx.execute(
@@ -96,16 +93,13 @@ class VoiceAgreements:
             if standing == "agreed":
                 await self._begin(tx, agreement)
             elif standing == "done":
-                await self._close(tx, agreement, done=True)
+                await self._close(tx, agreement, done=True, begun=False)
 
         await self._store.run(work)
 
     async def settle(self, agreement: VoiceAgreement) -> Standing:
         """Commit what is `agreed`. It stays so while the desk is silent, and a job asks again."""
-        business = self._business
-        try:
-            done = await business.ask_desk(changes.commit(business.desk, agreement.proposal))
-        except AtepError:
+        if (done := await self._change(agreement).commit()) is None:
             return "agreed"
         standing: Standing = "done" if done else "failed"
         await self.advance(agreement, "agreed", standing)
@@ -121,12 +115,12 @@ class VoiceAgreements:
                 *(after, self._business.key, agreement.id, before),
             ):
                 return False
-            if before == "agreed":
-                await self._end(tx, agreement)
+            if begun := before == "agreed":
+                await self._business.runtime.jobs.cancel(tx, self._job, agreement.id)
             if after == "agreed":
                 await self._begin(tx, agreement)
             else:
-                await self._close(tx, agreement, done=after == "done")
+                await self._close(tx, agreement, done=after == "done", begun=begun)
             return True
 
         return await self._store.run(work)
@@ -172,31 +166,27 @@ class VoiceAgreements:
         ):
             await self._business.archive.link(tx, call, session)
 
+    def _change(self, agreement: VoiceAgreement) -> AgreedChange:
+        return AgreedChange(self._business, agreement.proposal, agreement.grant)
+
     async def _begin(self, tx: Transaction, agreement: VoiceAgreement) -> None:
-        business, due = self._business, clock.now() + RESUME_AFTER
-        await business.claims.begin_change(tx, agreement.proposal.reference or "")
-        await business.runtime.jobs.enqueue(tx, self._job, {"id": agreement.id}, due, agreement.id)
+        jobs, due = self._business.runtime.jobs, clock.now() + RESUME_AFTER
+        await self._change(agreement).begin(tx)
+        await jobs.enqueue(tx, self._job, {"id": agreement.id}, due, agreement.id)
 
-    async def _end(self, tx: Transaction, agreement: VoiceAgreement) -> None:
-        await self._business.claims.end_change(tx, agreement.proposal.reference or "")
-        await self._business.runtime.jobs.cancel(tx, self._job, agreement.id)
-
-    async def _close(self, tx: Transaction, agreement: VoiceAgreement, *, done: bool) -> None:
-        business, proposal, grant = self._business, agreement.proposal, agreement.grant
-        await changes.account(tx, business, proposal, done)
+    async def _close(
+        self, tx: Transaction, agreement: VoiceAgreement, *, done: bool, begun: bool
+    ) -> None:
+        business, proposal = self._business, agreement.proposal
+        await self._change(agreement).close(tx, done=done, begun=begun)
         hung_up = business.settings.human_review == "yes"  # before staff had decided
         if proposal.booking and (done or hung_up):
             outcome = cast(NoticeOutcome, proposal.outcome if done else "declined")
             await business.customers.tell(tx, outcome, proposal.booking, or_ring=hung_up)
         if done:
-            principal = PrincipalRef(agreement.id, agreement.name)
-            if grant:
-                signed = grant.delegation.principal
-                principal = PrincipalRef(signed.id, signed.name, signed.platform)
-            session = agreement.session or agreement.call
-            await receipts.issue(tx, business, session, proposal, principal, grant)
-        elif grant:
-            await business.claims.refund(tx, grant, proposal.bookings, proposal.cost)
+            whose = agreement.grant or PrincipalRef(agreement.id, agreement.name)
+            receipt = draft_receipt(business, agreement.session or agreement.call, proposal, whose)
+            await keep_receipt(tx, business, signed_by_us(business, receipt))
 
     async def _resume(self, job: dict[str, Any]) -> None:
         agreement = await self.get(job["id"], "agreed")

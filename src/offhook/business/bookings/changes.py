@@ -1,6 +1,6 @@
 """Making, moving and cancelling a booking at the desk, whether it was asked over ATEP or by voice.
 
-A change is held, proposed, recorded with `claim`, made with `commit`, and closed with `account`.
+Here a change is held and proposed. Once it is agreed, commitment.py makes it.
 """
 
 from contextlib import suppress
@@ -112,27 +112,6 @@ async def check_unchanged(business: Business, proposal: Proposal) -> None:
         standing = await business.ask_desk(business.desk.lookup(booking.reference))
         if standing is None or standing.start != booking.start:
             raise AtepError("not_available", "That booking has just been moved or cancelled.")
-
-
-async def claim(
-    tx: Transaction, business: Business, principal: DelegatingPrincipal, proposal: Proposal
-) -> None:
-    """Use up the quota, in the transaction that records the intent."""
-    if proposal.outcome == "booked" and (booking := proposal.booking):
-        await business.claims.add(tx, booking.reference, principal, "bookings", booking.start)
-
-
-async def commit(desk: Desk, proposal: Proposal) -> bool:
-    """False if the time has gone. It is safe to repeat."""
-    booking = proposal.booking
-    if booking is None:
-        return True
-    if proposal.outcome == "cancelled":
-        await desk.cancel(booking.reference)
-        return True
-    if proposal.outcome == "rescheduled" and not await desk.lookup(booking.reference):
-        return False  # cancelled meanwhile
-    return await desk.commit(booking)
 
 
 async def account(tx: Transaction, business: Business, proposal: Proposal, done: bool) -> None:
