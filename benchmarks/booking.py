@@ -1,8 +1,9 @@
-"""Server CPU for each request, over whole signed bookings, against an a2a-sdk echo agent.
+"""Server CPU for a whole signed booking, against an a2a-sdk agent that echoes as many messages.
 
-Ours is all the CPU of a business's `offhook serve`, over the HTTPS requests that it was sent. So
-it includes what is no request: the call's leg, and the fetch of the delegation's revocation.
-The two servers are measured in turn, several times, and the median of each is taken.
+Ours is all the CPU of a business's `offhook serve`, so it includes the call's leg and the fetches
+of the delegation's revocation. The peer echoes the nine requests that a booking takes by the
+specification alone, however few ours needs. The two servers are measured in turn, several times,
+and the median of each is taken.
 """
 
 import json
@@ -21,6 +22,7 @@ IN_FLIGHT = 32
 ROUNDS = 3
 BOOKINGS = 256  # in a round
 ECHOES = 800
+PLAIN_REQUESTS = 9  # hello, bind, release, delegation, search, book, poll, confirm, receipt
 NEIGHBOURS = 500
 TEXT = "x" * 650  # which makes a request about as long as one of our envelopes
 PEER = Path(__file__).parent / "peers" / "a2a_echo.py"
@@ -40,23 +42,23 @@ async def measure() -> Result:
                     (await _ours(parties), await _peer(echo, http)) for _ in range(1 + ROUNDS)
                 ]
     ours, peer = map(statistics.median, zip(*rounds[1:], strict=True))  # the first warms up
-    each = parties.requests.total() / BOOKINGS
+    requests = parties.requests.total() / BOOKINGS
     async with running_parties(NEIGHBOURS) as parties:
-        parties.count_requests()
         _, crowded = await _ours(parties), await _ours(parties)
     details = {
-        "requests in a booking": each,
-        "ms of CPU a booking": ours * each / 1000,
-        f"µs of CPU a request on a host of {NEIGHBOURS} more businesses": crowded,
+        "requests in a booking": requests,
+        "times the peer, for one request against one echo": peer / (ours / requests),
+        f"ms of CPU a booking on a host of {NEIGHBOURS} more businesses": crowded,
     }
-    return Result("booking", ours, peer, "µs of CPU a request", peer / ours, details)
+    whole = peer * PLAIN_REQUESTS
+    return Result("booking", ours, whole, "ms of CPU a booking", whole / ours, details)
 
 
 async def _ours(parties: Parties) -> float:
     parties.requests.clear()
     began = parties.server.cpu_seconds()
     await in_flight(IN_FLIGHT, BOOKINGS, parties.book)
-    return (parties.server.cpu_seconds() - began) * 1e6 / parties.requests.total()
+    return (parties.server.cpu_seconds() - began) * 1000 / BOOKINGS
 
 
 async def _peer(server: Server, http: aiohttp.ClientSession) -> float:
@@ -70,4 +72,4 @@ async def _peer(server: Server, http: aiohttp.ClientSession) -> float:
 
     began = server.cpu_seconds()
     await in_flight(IN_FLIGHT, ECHOES, echo)
-    return (server.cpu_seconds() - began) * 1e6 / ECHOES
+    return (server.cpu_seconds() - began) * 1000 / ECHOES

@@ -1,4 +1,5 @@
 import pytest
+from msgspec import structs
 
 import offhook
 from offhook import Availability, Book, Cancel, Message, Quote, Reschedule
@@ -49,3 +50,23 @@ async def test_one_session_carries_every_kind_of_task(world, parties):
     ], report.reasons
     assert [offhook.verify(bundle).both_signed for bundle in report.bundles] == [True] * 5
     assert await clinic.desk.lookup(report.outcomes[1].reference) is None
+
+
+@pytest.mark.parametrize(("header", "polls"), [("kept", 0), ("dropped", 1), ("spoilt", 1)])
+async def test_the_read_back_needs_no_poll_unless_a_proxy_meddles(world, header, polls):
+    clinic, caller, methods = await world.business(), await world.caller(), []
+    fetcher = caller.platform.runtime.fetcher
+    request = fetcher.request
+
+    async def through_a_proxy(method, url, *more, **options):
+        methods.extend([method] if "/sessions" in url else [])
+        reply = await request(method, url, *more, **options)
+        changed = {"kept": reply.headers, "dropped": {}, "spoilt": {"ATEP-Next": "e30"}}
+        return structs.replace(reply, headers=changed[header])
+
+    fetcher.request = through_a_proxy
+
+    report = await caller.call(CLINIC_NUMBER, Book("check-up"), card=clinic.identity.url)
+
+    assert offhook.verify(report.bundle).both_signed
+    assert (methods.count("POST"), methods.count("GET")) == (7, polls)

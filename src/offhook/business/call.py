@@ -65,7 +65,7 @@ class _Attendant:
         reception = HandedOverReception if isinstance(call.leg, TalkingLeg) else Reception
         self._reception = reception(business, self._talk)
         self._by_voice = False
-        self._awaited = "no `hello` that matched this call came in time."
+        self._has_hello = False
         self._reason = "The caller hung up before any ATEP session was made."
 
     async def attend(self) -> None:
@@ -133,10 +133,12 @@ class _Attendant:
                 raise AtepError("binding_failed", "The caller went on by voice.")
             except (AtepError, TimeoutError) as failure:
                 subscriptions.close()
-                self._reason = f"No ATEP session was made: {str(failure) or self._awaited}"
+                late = "binding timed out" if self._has_hello else "no `hello` matched this call"
+                self._reason = f"No ATEP session was made: {str(failure) or late}"
                 return None
             finally:
-                business.runtime.spawn(business.sightings.withdraw(leg))
+                if not self._has_hello:
+                    business.runtime.spawn(business.sightings.withdraw(leg))
 
     async def _peer_or_voice(self, opening: HandshakeDriver) -> HelloFrame | None:
         """A person is served while the window is still open, and a frame within it still binds.
@@ -165,7 +167,7 @@ class _Attendant:
         bus = self._business.runtime.bus
         hello = await self._business.sightings.wait_for_hello(leg)
         session = await self._business.sessions.load(hello.id.partition("/")[0])
-        self._awaited = "binding timed out"
+        self._has_hello = True
         assert session  # saved in one transaction with its sighting
         for subscription in (
             await bus.subscribe(status_subject(session.id), self._hear),

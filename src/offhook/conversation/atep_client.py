@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from datetime import datetime
 from urllib.parse import quote
 
@@ -12,7 +13,7 @@ from offhook.errors import Unreachable, VerificationError
 from offhook.identity.finder import CardFinder
 from offhook.identity.identity import Identity
 from offhook.protocols.atep.card import SignedCard
-from offhook.protocols.atep.envelope import MAX_ENVELOPE_BYTES, Envelope, read_envelope
+from offhook.protocols.atep.envelope import MAX_ENVELOPE_BYTES, NEXT_HEADER, Envelope, read_envelope
 from offhook.protocols.atep.errors import AtepError, Error
 from offhook.protocols.atep.messages import Hello, Release, ReleaseAck, Working
 from offhook.protocols.atep.session import (
@@ -24,6 +25,7 @@ from offhook.protocols.atep.session import (
 )
 from offhook.protocols.atep.values import Shape, Side
 from offhook.protocols.canonical import Json
+from offhook.protocols.signing import from_b64url
 from offhook.runtime import clock
 from offhook.runtime.net.fetch import Fetcher
 
@@ -34,7 +36,7 @@ FIRST_RETRY_S = 0.25
 POLL_S = (0.02, 5.0)
 """The bounds on the wait that `working` asks for."""
 
-_JSON = {"Content-Type": "application/json"}
+_HEADERS = {"Content-Type": "application/json", NEXT_HEADER: "?1"}
 
 
 class Progress(Struct, kw_only=True):
@@ -69,6 +71,8 @@ class AtepClient:
     ) -> None:
         self._identity, self._finder, self._fetcher, self._note = identity, finder, fetcher, note
         self.progress = progress
+        self._next: dict[str, str] = {}
+        """The envelope that came along with their last reply, by that reply's id."""
         self.human_audible = False
         self.on_release: Callable[[], Awaitable[object]] | None = None
         """Hangs up, once a `release` of theirs has been acknowledged."""
@@ -159,6 +163,9 @@ class AtepClient:
         raise Rejected.received(reply.body)
 
     async def _poll(self, after: str) -> Envelope | None:
+        if came_along := self._next.pop(after, None):
+            with suppress(ValueError, AtepError):  # a proxy may have spoilt it, so ask
+                return await self._authentic(read_envelope(from_b64url(came_along)))
         return await self._request("GET", f"{self._messages_url()}?after={quote(after, safe='')}")
 
     def _messages_url(self) -> str:
@@ -166,7 +173,9 @@ class AtepClient:
         return f"{endpoint}/{quote(self.progress.session or '', safe='')}/messages"
 
     async def _request(self, method: str, url: str, body: bytes | None = None) -> Envelope | None:
-        answer = await self._fetcher.request(method, url, body, _JSON, max_bytes=MAX_ENVELOPE_BYTES)
+        answer = await self._fetcher.request(
+            method, url, body, _HEADERS, max_bytes=MAX_ENVELOPE_BYTES
+        )
         if answer.status == 404:
             return None
         try:
@@ -175,7 +184,10 @@ class AtepClient:
             if answer.status == 200:
                 raise
             raise Unreachable(f"The endpoint answered {answer.status}.") from None
+        self._next = {reply.id: answer.headers.get(NEXT_HEADER, "")}
+        return await self._authentic(reply)
 
+    async def _authentic(self, reply: Envelope) -> Envelope:
         def signed_by(found: SignedCard) -> SignedCard:
             reply.verify(found.card, clock.now())
             return found

@@ -16,6 +16,8 @@ _STILL_IN_PLAY = (
     "nonce IN (SELECT nonce FROM business_sightings"
     " WHERE business = ? AND free = 1 AND connected_at BETWEEN ? AND ?)"
 )
+# The row stays, so that its nonce is still accounted for.
+_TAKE = "UPDATE business_sightings SET free = 0 WHERE business = ? AND id = ? AND free = 1"
 
 
 class CallMatching:
@@ -49,19 +51,24 @@ class CallMatching:
             while True:
                 arrived.clear()
                 hello = await self._find(leg)
-                if hello and await self.withdraw(hello):
+                if hello and await self._pair(leg, hello):
                     return hello
                 if not hello:
                     await arrived.wait()
 
-    async def withdraw(self, seen: Sighting) -> bool:
-        """Whether it was still free. The row stays, so that its nonce is still accounted for."""
-        return bool(
-            await self._runtime.store.execute(
-                "UPDATE business_sightings SET free = 0 WHERE business = ? AND id = ? AND free = 1",
-                *(self._business, seen.id),
-            )
-        )
+    async def withdraw(self, leg: Sighting) -> None:
+        """For a leg that took no `hello`."""
+        await self._runtime.store.execute(_TAKE, self._business, leg.id)
+
+    async def _pair(self, leg: Sighting, hello: Sighting) -> bool:
+        """False if another leg took the `hello` first."""
+
+        async def work(tx: Transaction) -> bool:
+            if taken := await tx.execute(_TAKE, self._business, hello.id):
+                await tx.execute(_TAKE, self._business, leg.id)
+            return bool(taken)
+
+        return await self._runtime.store.run(work)
 
     async def was_matched(self, nonce: str) -> bool:
         """Whether a call has taken the `hello` with this nonce."""

@@ -14,12 +14,13 @@ from offhook.business.business import Business, rate_limited
 from offhook.business.voice.countersigning import countersign
 from offhook.errors import StoreError
 from offhook.protocols.atep.card import SignedCard
-from offhook.protocols.atep.envelope import Envelope, read_envelope
+from offhook.protocols.atep.envelope import MAX_NEXT_BYTES, NEXT_HEADER, Envelope, read_envelope
 from offhook.protocols.atep.errors import AtepError
 from offhook.protocols.atep.messages import Hello, Working
 from offhook.protocols.atep.receipt import Receipt
 from offhook.protocols.atep.session import REPLY_LIMIT_S
 from offhook.protocols.atep.values import CLOCK_SKEW, Shape, new_id
+from offhook.protocols.signing import b64url
 from offhook.runtime import clock, load, logs
 from offhook.runtime.limits import Rate
 
@@ -56,16 +57,21 @@ class AtepEndpoint:
             if session not in (None, request.session):
                 raise AtepError("malformed", "The path and the envelope name different sessions.")
             session = request.session
-            reply = await (self._message if session else self._hello)(http, request, deadline)
+            replies = await (self._message if session else self._hello)(http, request, deadline)
         except AtepError as refusal:
             return self._unlogged(refusal.body, session)
         except TimeoutError:  # its card is still on its way, so a poll gets 404 and it sends again
-            reply = None
-        return _json(reply.form) if reply else self._unlogged(Working(RETRY_AFTER_MS), session)
+            replies = []
+        if not replies:
+            return self._unlogged(Working(RETRY_AFTER_MS), session)
+        response = _json(replies[0].form)
+        if NEXT_HEADER in http.headers and replies[1:] and len(replies[1].form) <= MAX_NEXT_BYTES:
+            response.headers[NEXT_HEADER] = b64url(replies[1].form)
+        return response
 
-    async def _hello(self, http: Request, request: Envelope, deadline: float) -> Envelope:
+    async def _hello(self, http: Request, request: Envelope, deadline: float) -> list[Envelope]:
         await self._admit_stranger(http, request, request.expect(Hello).caller_card, deadline)
-        return await handshake.open_session(self._business, request)
+        return [await handshake.open_session(self._business, request)]
 
     async def _admit_stranger(
         self, http: Request, request: Envelope, card_url: str, deadline: float
@@ -79,11 +85,12 @@ class AtepEndpoint:
         await business.limit("sessions", f"address {address}", rate)
         await self._authenticate(request, card_url, deadline)
 
-    async def _message(self, http: Request, request: Envelope, deadline: float) -> Envelope | None:
+    async def _message(self, http: Request, request: Envelope, deadline: float) -> list[Envelope]:
+        """The reply and any that follows it, or none if it is not known yet."""
         business, body = self._business, request.body
         if isinstance(body, Receipt) and body.outcome_channel == "voice":
             await self._admit_stranger(http, request, body.principal.platform or "", deadline)
-            return await countersign(business, request)
+            return [await countersign(business, request)]
         session = await business.sessions.load(request.session or "")
         if session is None:
             raise AtepError("expired", "There is no such session.")
@@ -94,10 +101,10 @@ class AtepEndpoint:
         await asyncio.wait([work], timeout=deadline - asyncio.get_running_loop().time())
         if not work.done():
             await step.keep_open()
-            return None
+            return []
         if isinstance(outcome := work.result(), Exception):
             raise outcome
-        return outcome
+        return [outcome, *step.replies[1:]] if outcome else []
 
     async def _authenticate(self, request: Envelope, card_url: str, deadline: float) -> None:
         def signed_by(found: SignedCard) -> None:

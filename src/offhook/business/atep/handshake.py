@@ -122,7 +122,7 @@ async def bind(step: Step, request: Envelope) -> None:
     session = step.session
     if not session.binding:
         raise AtepError("binding_failed", "The session is already bound.")
-    await step.save()  # before judging it, or guesses sent together would each get an answer
+    # Of guesses sent together, only the first to be saved is answered. The rest are `Overtaken`.
     if request.expect(Bind).heard != session.challenge:
         raise await _failure(step, "That is not the challenge that we keyed.")
     callback = await step.leg_reply(LegRequest("vouch", seconds=BINDING_S))

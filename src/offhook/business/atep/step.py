@@ -42,7 +42,7 @@ def resume_job(business: Business) -> str:
 class Step:
     def __init__(self, business: Business, session: Session) -> None:
         self.business, self.session = business, session
-        self.first_reply: Envelope | None = None
+        self.replies: list[Envelope] = []
         self._unsaved: list[bytes] = []
         self._withheld = GAP
         self._saving = asyncio.Lock()
@@ -62,7 +62,11 @@ class Step:
         """The first reply answers the request. The caller polls for any more."""
         envelope = self.business.identity.seal(body, self.session.id, wire_body=wire_body)
         self._append("answerer", envelope)
-        self.first_reply = self.first_reply or envelope
+        self.replies.append(envelope)
+
+    @property
+    def first_reply(self) -> Envelope | None:
+        return self.replies[0] if self.replies else None
 
     async def ask_leg(self, request: LegRequest) -> bool:
         """Whether the session's leg, on whichever node, did it."""

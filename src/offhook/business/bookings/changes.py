@@ -32,7 +32,8 @@ async def hold_new(
         await business.claims.add(tx, wanted.reference, principal, "holds", _hold_until(business))
 
     await business.require_whole_calendar()
-    await business.runtime.store.run(reserve)
+    if not business.settings.trusts(principal.platform):
+        await business.runtime.store.run(reserve)
     held = await hold(business, wanted)
     if held is None:
         await business.claims.drop_hold(wanted.reference)

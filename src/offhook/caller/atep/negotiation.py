@@ -19,6 +19,7 @@ from offhook.errors import PeerError, Unreachable
 from offhook.protocols.atep.delegation import Delegation
 from offhook.protocols.atep.errors import AtepError
 from offhook.protocols.atep.messages import DelegationAck, Fallback, Release, ReleaseAck
+from offhook.protocols.atep.session import State
 from offhook.protocols.canonical import Json
 
 
@@ -68,7 +69,9 @@ class Negotiation:
 
     async def finish(self) -> None:
         """Let go of the line, if we still hold it for a fallback that was not needed."""
-        if not self._call.leg.ended.is_set():
+        if self._exchange.progress.state is State.RECEIPTED:  # nothing is left to go on over HTTPS
+            await self._hang_up()
+        elif not self._call.leg.ended.is_set():
             with suppress(Unreachable, PeerError):
                 await self._release()
 

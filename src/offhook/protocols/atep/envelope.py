@@ -15,6 +15,9 @@ from offhook.protocols.atep.values import CLOCK_SKEW, VERSION, Id, Shape, Time, 
 from offhook.protocols.canonical import Json, canonical, read_with_form
 
 MAX_ENVELOPE_BYTES = 64 * 1024
+NEXT_HEADER = "ATEP-Next"
+"""Added: asked for in a request, it brings the answerer's next envelope, and so saves a poll."""
+MAX_NEXT_BYTES = 2048  # which fits a proxy's buffer for headers
 
 _VERSION = re.compile(r"([0-9]{1,6})\.[0-9]+")
 
@@ -75,7 +78,7 @@ def seal(
     wire_body: Json | None = None,
 ) -> Envelope:
     """`wire_body` stands in for a body that is signed itself, and so must travel unchanged."""
-    wire = {
+    wire: Json = {
         "atep": VERSION,
         "id": (message_id := new_id("m")),
         "ts": now.isoformat(timespec="milliseconds"),
@@ -86,8 +89,12 @@ def seal(
     }
     if session:
         wire["session"] = session
-    signed = key.signed(wire)
-    return Envelope(message_id, now, session, human_audible, body, signed, canonical(signed))
+    unsigned = canonical(wire)
+    wire["sig"] = key.sign(unsigned)
+    # In the canonical order, only `ts` and `type` follow `sig`.
+    head, ts, tail = unsigned.rpartition(b'"ts":')
+    form = b'%s"sig":"%s",%s%s' % (head, wire["sig"].encode(), ts, tail)
+    return Envelope(message_id, now, session, human_audible, body, wire, form)
 
 
 def read_envelope(raw: bytes) -> Envelope:
