@@ -43,7 +43,7 @@ class Aim(NamedTuple):
 
 
 PUBLISHED = {
-    "booking": Aim("a2a-sdk echoing, with its SQLite task store", ratio=5),
+    "booking": Aim("a2a-sdk echoing nine requests, with its SQLite task store", ratio=3.5),
     "relay": Aim("a bare relay on Node's `ws`", ratio=1.4),
     "idle": Aim("nats-server's WebSocket listener", ratio=2),
     "binding": Aim("the same code at 380 ms a digit", ratio=3.2),

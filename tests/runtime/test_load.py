@@ -75,3 +75,9 @@ async def test_finishing_takes_no_calls_and_outlasts_the_gaps_in_a_session(load)
         await asyncio.sleep(60)
     assert not finishing.done()
     await finishing
+
+
+async def test_fewer_are_admitted_as_work_slows_before_any_is_late(load, store):
+    store.delay = SLOW_SECONDS / 2
+    await admitted(load, 1)
+    assert 0 < sum(load.admits() for _ in range(100)) + await admitted(load, 0.2) < 15

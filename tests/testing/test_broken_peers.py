@@ -127,10 +127,11 @@ async def test_an_answerer_whose_signatures_fail(world):
 
 
 def wrong_receipt(patch, **changes):
-    def sign(wire, side, key):
-        return receipts.sign_receipt({**wire, **changes}, side, key)
+    def sign(business, receipt):
+        wire = {**receipt.to_wire(), **changes}
+        return receipts.sign_receipt(wire, "answerer", business.identity.keyring.key)
 
-    patch.setattr(commitment, "sign_receipt", sign)
+    patch.setattr(commitment, "signed_by_us", sign)
 
 
 ANSWERER_FAULTS = {

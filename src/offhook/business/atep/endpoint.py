@@ -2,13 +2,14 @@
 
 import asyncio
 import re
+from contextlib import suppress
 
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
 from offhook.business.atep import answerer, handshake
-from offhook.business.atep.sessions import Session
+from offhook.business.atep.sessions import Overtaken, Session
 from offhook.business.atep.step import Step
 from offhook.business.business import Business, rate_limited
 from offhook.business.voice.countersigning import countersign
@@ -37,6 +38,8 @@ _RANDOM_ID = re.compile(r"m_[0-9a-f]{32}")
 class AtepEndpoint:
     def __init__(self, business: Business) -> None:
         self._business = business
+        self._working_on: set[tuple[str, str]] = set()
+        """Requests that were answered `working`, by session and id. They may not be saved yet."""
 
     @property
     def routes(self) -> list[Route]:
@@ -100,7 +103,11 @@ class AtepEndpoint:
         work = business.runtime.spawn(_attempt(step, request))
         await asyncio.wait([work], timeout=deadline - asyncio.get_running_loop().time())
         if not work.done():
-            await step.keep_open()
+            self._working_on.add(key := (session.id, request.id))
+            work.add_done_callback(lambda _: self._working_on.discard(key))
+            saving = business.runtime.spawn(_keep_open(step))
+            if not business.runtime.store.serves_alone:  # its poll may reach another node
+                await asyncio.shield(saving)
             return []
         if isinstance(outcome := work.result(), Exception):
             raise outcome
@@ -116,6 +123,8 @@ class AtepEndpoint:
         """An unknown session and an unknown `after` look the same, as polls prove nothing."""
         sessions, after = self._business.sessions, http.query_params.get("after")
         named = http.path_params["session"]
+        if (named, after) in self._working_on:
+            return self._unlogged(Working(RETRY_AFTER_MS), named)
         session = await sessions.load(named) if named.isprintable() else None
         if session is None or after not in session.message_ids or _guessable(session, after):
             return Response(status_code=404)
@@ -148,6 +157,11 @@ async def _attempt(step: Step, request: Envelope) -> Envelope | AtepError | Stor
             return await answerer.respond(step, request)
     except (AtepError, StoreError) as expected:
         return expected
+
+
+async def _keep_open(step: Step) -> None:
+    with suppress(Overtaken, StoreError):  # the work itself meets the same, and reports it
+        await step.keep_open()
 
 
 def _json(body: bytes) -> Response:

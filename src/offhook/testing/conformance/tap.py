@@ -10,7 +10,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route, request_response
 
-from offhook.protocols.atep.envelope import Envelope, read_envelope
+from offhook.protocols.atep.envelope import NEXT_HEADER, Envelope, read_envelope
 from offhook.protocols.atep.errors import AtepError
 from offhook.protocols.canonical import canonical
 
@@ -39,6 +39,7 @@ class Tap:
             response = (
                 Response(status_code=503) if self.fault == "down" else await endpoint(request)
             )
+            del response.headers[NEXT_HEADER]  # so that every envelope crosses as a reply
             with suppress(AtepError):
                 reply = read_envelope(bytes(response.body))
             self.crossings.append(Crossing(at, raw, reply))
