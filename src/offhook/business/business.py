@@ -103,6 +103,7 @@ class Business:
         self.settings, self.card = settings, self.identity.signed_card.card
         self.claims.follow(settings)
         self.schedule = Schedule(settings.desk)
+        self.claims.follow(settings)
         if isinstance(self.desk, ScheduledDesk):
             self.desk.schedule = self.schedule
 
@@ -168,7 +169,7 @@ class Business:
             await self.sessions.sweep(tx, now)
             await self.sightings.sweep(tx, now)
             await self.claims.sweep(tx, now, self.retention)
-            await self.inbox.sweep(tx, clock.now() - before)
+            await self.inbox.sweep(tx, before)
             await self.customers.sweep(tx, before.timestamp())
             await self.do_not_call.sweep(tx, now)
             await self.archive.forget(tx, before)

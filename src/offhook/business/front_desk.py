@@ -1,11 +1,10 @@
 """What staff do to bookings by hand, with all that follows: the quota, the news, the customer."""
 
-from datetime import timedelta
-
 from offhook.business.bookings import changes
 from offhook.business.business import Business
 from offhook.business.calendar import Calendar
 from offhook.business.desk import Booking
+from offhook.business.desk.by_hand import span_of
 from offhook.errors import UsageError
 from offhook.protocols.atep.errors import AtepError
 from offhook.runtime import clock
@@ -29,14 +28,11 @@ class FrontDesk:
         """Book, or with `saw` move or edit. `insist` overrules a doubt in `DoesNotFit`."""
 
         async def follow(tx: Transaction, booking: Booking) -> None:
+            await self._require_settled(tx, booking)
             if saw is None:
-                await self._account(tx, "booked", booking)
-                if tell and not _has_begun(booking):
-                    await self._business.customers.tell(tx, "booked", booking, or_ring=False)
-                return
-            await self._account(tx, "rescheduled" if self._is_move(saw, booking) else None, booking)
-            if self._is_move(saw, booking):
-                await self._tell(tx, "rescheduled", booking, tell)
+                await self._announce(tx, "booked", booking, tell and booking.start > clock.now())
+            elif self._is_move(saw, booking):
+                await self._announce(tx, "rescheduled", booking, tell)
             elif (saw.name, saw.contact) != (booking.name, booking.contact):
                 await self._readdress(tx, booking)
 
@@ -44,8 +40,8 @@ class FrontDesk:
 
     async def cancel(self, saw: Booking, *, tell: bool = True) -> None:
         async def follow(tx: Transaction, booking: Booking) -> None:
-            await self._account(tx, "cancelled", booking)
-            await self._tell(tx, "cancelled", booking, tell)
+            await self._require_settled(tx, booking)
+            await self._announce(tx, "cancelled", booking, tell)
 
         await self.calendar.cancel_by_hand(saw, follow)
 
@@ -58,34 +54,25 @@ class FrontDesk:
             or (by_name and before.provider != after.provider)
         )
 
-    async def _account(
-        self, tx: Transaction, outcome: changes.Change | None, booking: Booking
-    ) -> None:
-        business = self._business
+    async def _require_settled(self, tx: Transaction, booking: Booking) -> None:
+        claims = self._business.claims
         try:
-            await business.claims.begin_change(tx, booking.reference)
+            await claims.begin_change(tx, booking.reference)
         except AtepError:
             raise UsageError("A caller is changing this booking. Try again in a moment.") from None
-        await business.claims.end_change(tx, booking.reference)
-        if outcome:
-            change = changes.propose(business, business.settings.language, outcome, booking, None)
-            await changes.account(tx, business, change, done=True)
+        await claims.end_change(tx, booking.reference)
 
-    async def _tell(
-        self, tx: Transaction, outcome: changes.Change, booking: Booking, wanted: bool
+    async def _announce(
+        self, tx: Transaction, outcome: changes.Change, booking: Booking, tell: bool
     ) -> None:
-        customers = self._business.customers
-        ends = booking.start + timedelta(minutes=booking.duration_minutes or 0)
-        if wanted and ends > clock.now():
-            await customers.tell(tx, outcome, booking, or_ring=True)
-        else:
-            await customers.withdraw(tx, booking.reference)
+        """A customer who has just been booked by staff needs no call, though a text is handy."""
+        business = self._business
+        change = changes.propose(business, business.settings.language, outcome, booking, None)
+        await changes.account(tx, business, change, done=True)
+        if tell and span_of(booking)[1] > clock.timestamp():
+            await business.customers.tell(tx, outcome, booking, or_ring=outcome != "booked")
 
     async def _readdress(self, tx: Transaction, booking: Booking) -> None:
         """What staff had yet to tell them goes to the corrected number."""
         if waiting := await self._business.inbox.waiting_notice(tx, booking.reference):
             await self._business.customers.tell(tx, waiting.outcome, booking, or_ring=True)
-
-
-def _has_begun(booking: Booking) -> bool:
-    return booking.start <= clock.now()

@@ -3,7 +3,7 @@
 A message or a quote is stored with its receipt. A job then tells the desk, until it has heard.
 """
 
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import Any, Literal
 
 import msgspec
@@ -159,10 +159,10 @@ class Inbox:
             case Taken() as taken:
                 await desk.take_message(taken.reference, taken.name, taken.message)
 
-    async def sweep(self, tx: Transaction, retention: timedelta) -> None:
+    async def sweep(self, tx: Transaction, before: datetime) -> None:
         await tx.execute(
             "DELETE FROM business_inbox WHERE business = ? AND taken_at < ?",
-            *(self._business, (clock.now() - retention).timestamp()),
+            *(self._business, before.timestamp()),
         )
 
     async def _pass_on(

@@ -32,6 +32,19 @@ def parse_number(typed: str, region: str | None = None) -> str:
     return phonenumbers.format_number(number, PhoneNumberFormat.E164)
 
 
+def written_number(number: str) -> str:
+    """Spaced for reading, as in "+1 463-555-0100". What is no E.164 number stays as it is."""
+    import phonenumbers
+
+    try:
+        parsed = phonenumbers.parse(number)
+    except phonenumbers.NumberParseException:
+        return number
+    if phonenumbers.format_number(parsed, phonenumbers.PhoneNumberFormat.E164) != number:
+        return number
+    return phonenumbers.format_number(parsed, phonenumbers.PhoneNumberFormat.INTERNATIONAL)
+
+
 def region_of(number: str) -> str | None:
     """The region whose dialling habits hold at an E.164 number. None if it is in no country."""
     import phonenumbers

@@ -32,6 +32,7 @@ from offhook.server.http import build_app, listen, serve_http
 from offhook.server.parties import Parties, open_parties
 from offhook.server.phones import Phones
 from offhook.server.readiness import Readiness
+from offhook.server.trial_pages import has_plain_pages, listen_for_pages, pages_url
 
 log = logging.getLogger(__name__)
 
@@ -107,8 +108,13 @@ async def open_node(
         parties = await open_parties(runtime, config, stack, phones, desks)
         address = f"{config.server.listen.rpartition(':')[0]}:{port}"
         node = Node(runtime, config, address, parties, phones, [*parties.routes])
+        pages = None
+        if listener and has_plain_pages(config):
+            pages = stack.enter_context(await listen_for_pages(runtime))
         if not beside:
-            await _open_roles(node, config, stack)
+            await _open_roles(
+                node, config, stack, await pages_url(runtime, config) if pages else None
+            )
         await runtime.outbox.start()
         stack.push_async_callback(runtime.jobs.close)  # no job may outlive its role
         if listener is None:
@@ -120,6 +126,10 @@ async def open_node(
         if config.server.metrics:
             app = await _measure(app, node, readiness, stack)
         await stack.enter_async_context(serve_http(app, listener, config.server, sockets.protocol))
+        if pages:
+            await stack.enter_async_context(
+                serve_http(app, pages, ServerSettings(), sockets.protocol)
+            )
         stack.push_async_callback(sockets.close)
         for drain in node.on_drain:
             stack.callback(drain)
@@ -146,7 +156,9 @@ async def _measure(
     return metrics.timing(app)
 
 
-async def _open_roles(node: Node, config: Config, stack: AsyncExitStack) -> None:
+async def _open_roles(
+    node: Node, config: Config, stack: AsyncExitStack, pages_at: str | None
+) -> None:
     """Open each role that has a table, and add its routes and sockets to the node.
 
     A role is imported only if it runs, so that a command does not wait for the others to load.
@@ -185,4 +197,4 @@ async def _open_roles(node: Node, config: Config, stack: AsyncExitStack) -> None
         node.on_drain.append(role.drain)
         node.on_finish.append(role.finish_calls)
     vendors = {vendor.owner: vendor.title for vendor in config.hosted}
-    node.routes += (await open_dashboard(node.runtime, node.parties, vendors)).routes
+    node.routes += (await open_dashboard(node.runtime, node.parties, vendors, pages_at)).routes

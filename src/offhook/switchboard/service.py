@@ -109,9 +109,11 @@ class SwitchboardService:
             "devices": await self.devices.describe(line),
         }
 
-    async def directory(self, after: str = "") -> Json:
+    async def directory(self, after: str = "", text: str = "") -> Json:
         size = self.settings.limits.directory_page
-        entries = await self.lines.in_directory(read_address(after) if after else "", size + 1)
+        entries = await self.lines.in_directory(
+            read_address(after) if after else "", size + 1, text
+        )
         return directory.page(entries, size, self.runtime.public_url, self.settings.operator)
 
     async def slips(self, asker: Asker, asked: Clear) -> Json:

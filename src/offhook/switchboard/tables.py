@@ -43,4 +43,7 @@ MIGRATIONS = [
     """CREATE INDEX switchboard_pairings ON switchboard_devices (line)""",
     """CREATE TABLE switchboard_tally (lines BIGINT NOT NULL)""",
     """INSERT INTO switchboard_tally VALUES (0)""",
+    """ALTER TABLE switchboard_lines ADD COLUMN searched TEXT;
+    UPDATE switchboard_lines SET searched = LOWER(address || ' ' || entry)
+        WHERE entry IS NOT NULL""",
 ]

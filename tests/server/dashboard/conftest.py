@@ -4,7 +4,8 @@ from types import SimpleNamespace
 import pytest
 
 from offhook.runtime import clock
-from tests.server.dashboard.scene import open_scene
+from tests.server.dashboard.scene import open_scene, staff_of
+from tests.server.dashboard.venues import RESTAURANT, SALON
 
 
 @pytest.fixture
@@ -22,3 +23,14 @@ def skip(monkeypatch):
         monkeypatch.setattr("offhook.server.dashboard.access.clock", later)
 
     return by
+
+
+@pytest.fixture
+async def salon(world):
+    """Its staff, logged in. It is noon on Tuesday 4 June 2030."""
+    return await staff_of(world, SALON)
+
+
+@pytest.fixture
+async def restaurant(world):
+    return await staff_of(world, RESTAURANT)

@@ -1,6 +1,7 @@
 """A host of two businesses and a calling platform, and someone who visits their dashboards."""
 
 import asyncio
+import html
 import re
 import ssl
 from base64 import b64encode
@@ -94,6 +95,13 @@ async def open_scene(world, *, clinic=None, platform=None, host_tables=None, **o
     )
 
 
+async def staff_of(world, venue, **options):
+    scene = await open_scene(world, clinic=venue, **options)
+    staff = await scene.visitor(scene.host, "business")
+    staff.scene, staff.business = scene, scene.host.business
+    return staff
+
+
 async def login_link(node, business=None):
     return await (await Access.open(node.runtime)).login_link(business)
 
@@ -110,7 +118,9 @@ async def ask_for_review(business, name):
     """Leaves a request as the reception does, and returns its reference."""
     start = (clock.now() + timedelta(days=2)).astimezone(business.zone)
     start = start.replace(hour=15, minute=0, second=0, microsecond=0)
-    booking = Booking(reference=new_reference(), service="check-up", start=start, name=name)
+    booking = Booking(
+        reference=new_reference(), service="check-up", start=start, name=name, contact=CALLER_NUMBER
+    )
     proposal = changes.propose(business, "en", "booked", booking, None)
     request = VoiceAgreement(
         id="a_1", at=clock.now(), call="c_1", name=name, contact=CALLER_NUMBER, proposal=proposal
@@ -126,6 +136,7 @@ class Page(NamedTuple):
     status: int
     text: str
     headers: dict
+    url: str
 
     def field(self, name):
         return re.search(f'name="{name}" value="([^"]*)"', self.text)[1]
@@ -133,12 +144,54 @@ class Page(NamedTuple):
     def link(self, words):
         return re.search(f'href="([^"]*)">{words}', self.text)[1].replace("&amp;", "&")
 
+    @property
+    def words(self):
+        """What a reader sees."""
+        body = re.sub(r"<(style|script).*?</\1>", "", self.text, flags=re.S)
+        return " ".join(html.unescape(re.sub("<[^>]*>", "", body)).split())
+
+    @property
+    def alert(self):
+        shown = re.findall('role="alert">(.*?)</p>', self.text, re.S)
+        return html.unescape(re.sub("<[^>]*>", "", " ".join(shown)))
+
+    def form(self, button, containing=""):
+        """The address and fields that a browser would send for that button."""
+        for form in re.findall("<form .*?</form>", self.text, re.S):
+            pressed = re.search(f"<button([^>]*)>{re.escape(html.escape(button))}<", form)
+            if pressed and containing in form:
+                action = _attributes(form.partition(">")[0]).get("action", "").partition("#")[0]
+                return action or self.url, _fields(form) | _named(_attributes(pressed[1]))
+        raise AssertionError(f"No button says {button!r}: {self.words}")
+
+
+def _attributes(tag):
+    return {k: html.unescape(v) for k, v in re.findall(r'([\w-]+)(?:="([^"]*)")?', tag)}
+
+
+def _named(given):
+    return {given["name"]: given.get("value", "on")} if "name" in given else {}
+
+
+def _fields(form):
+    fields = {}
+    for given in map(_attributes, re.findall("<input([^>]*)>", form)):
+        if given.get("type") != "checkbox" or "checked" in given:
+            fields |= _named(given)
+    for name, text in re.findall(r'<textarea name="(\w+)"[^>]*>(.*?)</textarea>', form, re.S):
+        fields[name] = html.unescape(text)
+    for name, inner in re.findall(r'<select name="(\w+)"(.*?)</select>', form, re.S):
+        options = [_attributes(each) for each in re.findall("<option([^>]*)>", inner)]
+        fields[name] = next((o for o in options if "selected" in o), options[0])["value"]
+    return fields
+
 
 class Visitor:
     """Keeps its cookie, and follows redirects."""
 
     def __init__(self, http, node):
         self._http, self._base, self.cookie = http, URL(node.runtime.public_url), ""
+        self._login_cookie = ""
 
     async def get(self, path):
         return await self.request("GET", path)
@@ -149,13 +202,20 @@ class Visitor:
     async def submit(self, path, **form):
         return await self.post(path, form_token=(await self.get(path)).field("form_token"), **form)
 
+    async def press(self, page, button, containing="", **typed):
+        """Fill in a form of a page that was loaded earlier, and send it. None unticks a box."""
+        path, fields = page.form(button, containing)
+        return await self.post(path, **{k: v for k, v in (fields | typed).items() if v is not None})
+
     async def request(self, method, path, headers=None, **options):
         url = self._base.join(URL(path, encoded=True)).with_host("127.0.0.1")
         options |= {"allow_redirects": False, "server_hostname": self._base.host}
-        headers = {"Cookie": self.cookie, **(headers or {})}
+        headers = {"Cookie": f"{self.cookie}; {self._login_cookie}", **(headers or {})}
         async with self._http.request(method, url, headers=headers, **options) as reply:
-            page = Page(reply.status, await reply.text(), reply.headers)
-        if "Set-Cookie" in page.headers:
+            page = Page(reply.status, await reply.text(), reply.headers, path)
+        if "-login=" in page.headers.get("Set-Cookie", ""):
+            self._login_cookie = page.headers["Set-Cookie"].partition(";")[0]
+        elif "Set-Cookie" in page.headers:
             self.set_cookie = page.headers["Set-Cookie"]
             self.cookie = self.set_cookie.partition(";")[0]
         return await self.get(page.headers["Location"]) if page.status == 303 else page

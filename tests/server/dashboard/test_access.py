@@ -49,6 +49,21 @@ async def test_a_link_logs_in_once_and_opening_it_does_not_spend_it(scene):
     assert (await first.post(late)).status == 404
 
 
+async def test_the_browser_that_spent_a_link_may_send_it_again_until_it_logs_out(scene):
+    link = await login_link(scene.host)
+    ours, other = [await scene.visitor(scene.host, logged_in=False) for _ in range(2)]
+    await asyncio.gather(ours.get(link), other.get(link))
+
+    pages = await asyncio.gather(ours.post(link), ours.post(link))
+    session, ours.cookie = ours.cookie, ""  # as if no answer had arrived
+    pages.append(await ours.get(link))
+
+    assert [page.status for page in pages] == [200] * 3 and ours.cookie == session
+    assert [(await other.request(m, link)).status for m in ("GET", "POST")] == [404, 404]
+    await ours.press(pages[-1], "Log out")
+    assert (await ours.post(link)).status == 404
+
+
 async def test_a_session_ends_by_logging_out_by_revocation_and_with_time(scene, skip):
     leaving, staying, salon = [await scene.visitor(scene.host, b) for b in (None, None, "salon")]
 
@@ -70,13 +85,19 @@ async def test_a_business_sees_and_changes_only_its_own(scene):
     salon, clinic = [await scene.visitor(scene.host, key) for key in ("salon", "business")]
     token = (await salon.get("/dashboard")).field("form_token")
 
-    for path in ("/dashboard", "/dashboard?owner=business", f"/dashboard?q={reference}"):
+    for path in (
+        "/dashboard",
+        "/dashboard?owner=business",
+        f"/dashboard?q={reference}",
+        "/dashboard/search?q=alex&desk=business",
+    ):
         text = (await salon.get(path)).text
         assert "theirs" not in text and "Cedar" not in text and "Alex" not in text
     for path in (
         "/dashboard/replay?call=business/theirs",
         "/dashboard/desk/business",
-        "/dashboard/desk/business?handoffs=1",
+        "/dashboard/desk/business/inbox",
+        "/dashboard/desk/business/settings",
         f"/dashboard/receipts/business/{receipt}",
         f"/dashboard/receipts/business/{receipt}?as=json",
     ):
@@ -84,8 +105,11 @@ async def test_a_business_sees_and_changes_only_its_own(scene):
     assert (await salon.get("/dashboard/replay?call=salon/theirs")).status == 404
     assert (await salon.get(f"/dashboard/receipts/salon/{receipt}")).status == 404
     assert (await salon.get("/dashboard/approvals")).status == 404
+    _, form = (await clinic.get(f"/dashboard/desk/business?booking={reference}")).form(
+        "Yes, cancel it"
+    )
     for desk in ("business", "salon"):
-        await salon.post(f"/dashboard/desk/{desk}", form_token=token, do="cancel", id=reference)
+        await salon.post(f"/dashboard/desk/{desk}", **form | {"form_token": token})
     assert await scene.host.business.desk.lookup(reference)
 
 
@@ -98,7 +122,7 @@ async def test_the_session_of_a_business_that_has_left_opens_nothing(scene):
 async def test_a_form_from_another_site_or_session_changes_nothing(scene):
     staff, other = [await scene.visitor(scene.host) for _ in range(2)]
     ours, theirs = [(await v.get("/dashboard")).field("form_token") for v in (staff, other)]
-    path, form = "/dashboard/desk/business", {"do": "refuse", "platform": "spam.example"}
+    path, form = "/dashboard/desk/business/settings", {"do": "refuse", "platform": "spam.example"}
 
     refused = [
         await staff.post(path, **form),

@@ -8,7 +8,7 @@ import pytest
 
 import offhook
 from offhook.calls.events import Spoke
-from offhook.calls.tasks import Book
+from offhook.calls.tasks import Book, Cancel
 from offhook.calls.transcript import Turn
 from offhook.conversation.ongoing import in_view, roll_call
 from offhook.conversation.records.archive import Archive, ArchiveSearch
@@ -49,6 +49,8 @@ async def test_the_list_filters_and_says_how_many_of_a_platforms_claims_count(wo
     for query, expected in {
         "label=unverified": ["empty", "other"],
         "counterpart=human": ["good"],
+        "result=overclaimed": ["empty", "other"],
+        "result=counts": ["good"],
         "owner=salon": ["other"],
         "q=LUIGI": ["good"],
         "q=%25": [],
@@ -90,7 +92,33 @@ async def test_an_answered_call_is_found_by_what_its_later_receipt_says(scene):
         page = await staff.get(f"/dashboard?q={text}")
         assert len(listed(page)) == 1 and "Alex Example" in page.text
     replay = await staff.get(page.link("<bdi>Alex"))
-    assert replay.text.count("<circle") == len(report.bundle["log"])
+    signed = re.findall(r"Signed <code><bdi>(\w+)", replay.text)
+    logged = [envelope["type"] for envelope in report.bundle["log"]]
+    assert signed[: len(logged) + 1] == [*logged, "receipt"]
+
+
+async def test_a_call_that_changed_nothing_says_in_order_what_was_asked(scene):
+    async def no(question):
+        return False
+
+    reference = (await scene.call(Book("scan"))).outcomes[0].reference
+    await scene.call(Cancel(reference), approver=no)
+    await asyncio.sleep(5)
+    staff, operator = (
+        await scene.visitor(scene.host, "business"),
+        await scene.visitor(scene.platform),
+    )
+
+    calls = await staff.get("/dashboard?label=unverified")
+    replay = (await staff.get(calls.link("<bdi>Alex"))).words
+
+    assert f"They asked to cancel booking {reference}." in calls.words
+    steps = ["Connected", "Signed hello", "Signed bound", "Bound:", "Signed delegation"]
+    steps += ["Signed release_ack", "Released:", "Signed intent Asked to cancel"]
+    steps += ["Signed error It needed the principal's approval"]
+    assert sorted(steps, key=replay.index) == steps
+    assert replay.index("Signed release") < replay.index("Call ended")
+    assert "mandate_required" not in (replay + (await operator.get("/dashboard")).words).lower()
 
 
 async def replay_of_a_bot(world, **platform):
@@ -128,10 +156,10 @@ async def test_a_call_is_live_for_its_own_business_until_it_ends(scene):
 
     assert "+14635550142" in (await clinic.get("/dashboard/live")).text
     assert "+14635550100" in (await operator.get("/dashboard/live")).text
-    assert not (await salon.get("/dashboard/live")).text.strip()
+    assert not (await salon.get("/dashboard/live")).words
     await calling
     await asyncio.sleep(5)
-    assert not (await clinic.get("/dashboard/live")).text.strip()
+    assert not (await clinic.get("/dashboard/live")).words
 
 
 async def test_a_call_on_another_node_shows_only_the_words_that_it_will_keep(scene, new_runtime):

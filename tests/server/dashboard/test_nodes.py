@@ -9,7 +9,7 @@ from tests.support.parties import CALLER_NUMBER, CLINIC, CLINIC_NUMBER, open_wor
 
 
 @pytest.mark.peers
-async def test_one_nodes_dashboard_shows_a_call_on_another(
+async def test_one_nodes_dashboard_shows_a_call_on_another_and_edits_its_settings(
     tmp_path, certificates, resolver, postgres
 ):
     with running_nats() as nats:
@@ -28,7 +28,13 @@ async def test_one_nodes_dashboard_shows_a_call_on_another(
                 assert not leg.ended.is_set()
             await leg.hang_up()
 
-            while CALLER_NUMBER not in (await staff.get("/dashboard")).text:
+            while "463-555-0142" not in (await staff.get("/dashboard")).text:
                 await asyncio.sleep(0.05)
-            while (await staff.get("/dashboard/live")).text.strip():
+            while (await staff.get("/dashboard/live")).words:
                 await asyncio.sleep(0.05)
+
+            settings = await staff.get("/dashboard/desk/business/settings")
+            await staff.press(settings, "Add", "answers", question="Parking?", answer="Behind.")
+            async with asyncio.timeout(20):  # sooner than a node reads the edits again unasked
+                while not answering.business.settings.answers:
+                    await asyncio.sleep(0.05)

@@ -17,6 +17,7 @@ from offhook.protocols.canonical import canonical
 from offhook.server.dashboard.access import Access
 from offhook.server.dashboard.receipts import LINK_VIEWS
 from tests.server.dashboard.scene import open_scene
+from tests.support import needs
 from tests.support.dialling import NUMBER, booked, dial, tomorrow
 from tests.support.parties import CALLER_NUMBER, CLINIC, CLINIC_NUMBER, PLATFORM, yes
 from tests.support.puppet import at
@@ -58,7 +59,8 @@ async def test_a_booking_that_staff_cancel_says_so_and_its_bundle_is_unchanged(s
     assert (title, before["STATUS"]) == ("Booked", "CONFIRMED") and "still has it" in text
 
     await asyncio.sleep(60)
-    await staff.submit("/dashboard/desk/business", do="cancel", id=outcome.reference)
+    booking = await staff.get(f"/dashboard/desk/business?booking={outcome.reference}")
+    await staff.press(booking, "Yes, cancel it")
 
     for url in (path, link):
         title, text, after = await read(staff, url)
@@ -101,6 +103,59 @@ async def test_a_desk_that_does_not_answer_is_not_taken_for_a_cancellation(world
     assert (title, event["STATUS"]) == ("Booked", "CONFIRMED") and "was not checked" in text
 
 
+@pytest.fixture
+def business_does_not_say(monkeypatch):
+    """As one that runs another implementation."""
+    monkeypatch.setattr("offhook.conversation.records.standing.STANDING_PATH", "/unknown")
+
+
+@pytest.mark.peers
+async def test_a_callers_platform_learns_of_what_staff_did(scene):
+    vobject = needs.module("vobject")  # it shares no code with the library that writes ours
+    report = await scene.call(Book("check-up", at=tomorrow(scene.host.business, 10)))
+    (outcome,), url = report.outcomes, report.bundle["cards"]["answerer"]["endpoint"] + "/bookings/"
+    staff, operator = await scene.visitor(scene.host), await scene.visitor(scene.platform)
+    booking, path = (
+        f"/dashboard/desk/business?booking={outcome.reference}",
+        page_of("caller", outcome),
+    )
+
+    async def seen():
+        await asyncio.sleep(60)
+        answer = await scene.platform.runtime.fetcher.request("GET", url + outcome.receipt_id)
+        event = vobject.readOne((await operator.get(f"{path}?as=ics")).text, validate=True).vevent
+        return json.loads(answer.body)["booking"], (await read(operator, path))[0], event
+
+    _, title, booked = await seen()
+    assert title == "Booked"
+    await staff.press(await staff.get(f"{booking}&edit=1"), "Save", start="14:10")
+    standing, title, moved = await seen()
+    assert (title, standing["start"]) == ("Moved since", "2030-06-05T14:10:00-04:00")
+    assert moved.dtstart.value == tomorrow(scene.host.business, 14, 10)
+    assert moved.dtend.value == tomorrow(scene.host.business, 14, 40)
+    await staff.press(await staff.get(booking), "Yes, cancel it")
+    standing, title, gone = await seen()
+    assert (standing, title, gone.status.value) == (None, "Cancelled since", "CANCELLED")
+    assert booked.uid.value == moved.uid.value == gone.uid.value
+    assert int(booked.sequence.value) < int(moved.sequence.value) < int(gone.sequence.value)
+    for guess in (outcome.reference, outcome.receipt_id[:-1], "%00"):
+        assert (await scene.platform.runtime.fetcher.request("GET", url + guess)).status == 404
+
+
+async def test_a_form_that_is_sent_twice_makes_one_link_and_reopens_none(scene):
+    (outcome,) = (await scene.call(Book("check-up"))).outcomes
+    staff = await scene.visitor(scene.host)
+    page = await staff.get(page_of("business", outcome))
+
+    first, second = [await staff.press(page, "Make a link") for _ in range(2)]
+
+    assert first.field("link") == second.field("link")
+    await staff.press(second, "Withdraw the link")
+    assert 'name="link"' not in (await staff.press(page, "Make a link")).text
+    assert (await staff.get(first.field("link"))).status == 404
+
+
+@pytest.mark.usefixtures("business_does_not_say")
 async def test_a_callers_receipt_follows_its_later_receipts(scene):
     later = datetime.fromisoformat(at(scene.host.business, days=5))
     made, moved = (await scene.call(Book("check-up"), Reschedule(at=later))).outcomes
@@ -117,6 +172,7 @@ async def test_a_callers_receipt_follows_its_later_receipts(scene):
     assert {event["STATUS"] for _, _, event in pages} == {"CANCELLED"}
 
 
+@pytest.mark.usefixtures("business_does_not_say")
 async def test_a_cancellation_that_only_we_signed_is_not_passed_off_as_agreed(scene):
     report = await scene.call(Book("check-up"))
     archive, receipt = scene.platform.caller.platform.archive, report.receipt
@@ -130,6 +186,7 @@ async def test_a_cancellation_that_only_we_signed_is_not_passed_off_as_agreed(sc
     assert title == "Cancelled since" and "signed by one side only, says so" in text
 
 
+@pytest.mark.usefixtures("business_does_not_say")
 async def test_anothers_receipt_with_the_same_reference_changes_nothing(scene):
     report = await scene.call(Book("check-up"))
     archive, receipt = scene.platform.caller.platform.archive, report.receipt

@@ -1,5 +1,6 @@
 """Tells a customer of a change by text. Whoever no text reaches is put in the inbox, to ring."""
 
+from collections.abc import Mapping
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any, Literal, Protocol
 
@@ -9,6 +10,7 @@ from msgspec import Struct, structs
 from offhook.business.customers.wording import text_of
 from offhook.business.desk import Booking
 from offhook.business.inbox import CustomerNotice
+from offhook.conversation.events import Kind
 from offhook.errors import OffhookError, Unreachable
 from offhook.protocols.atep.values import new_id
 from offhook.runtime import clock
@@ -50,16 +52,16 @@ class CustomerNotices:
     def __init__(self, business: "Business") -> None:
         self._business, self._store = business, business.runtime.store
         self.job = f"text customer {business.key}"
+        business.archive.news.listeners.append(self._hear)
 
     async def tell(
         self, tx: Transaction, outcome: NoticeOutcome, booking: Booking, *, or_ring: bool
     ) -> None:
         """`or_ring` asks staff to ring them where no texts are set up."""
         business = self._business
-        await self.withdraw(tx, booking.reference)
+        await self._withdraw(tx, booking.reference)
         if not booking.contact:
             return
-        service = business.schedule.services.get(booking.service)
         notice = CustomerNotice(
             reference=booking.reference,
             at=clock.now(),
@@ -67,7 +69,7 @@ class CustomerNotices:
             contact=booking.contact,
             outcome=outcome,
             start=booking.start,
-            service=service.name if service else booking.service,
+            service=business.schedule.service_name(booking.service),
             provider=None if business.settings.desk.tables else booking.provider,
         )
         if business.texts:
@@ -80,8 +82,7 @@ class CustomerNotices:
         elif or_ring:
             await business.inbox.add_notice(tx, notice)
 
-    async def withdraw(self, tx: Transaction, reference: str) -> None:
-        """Forget what the customer was to be told, since it is no longer so."""
+    async def _withdraw(self, tx: Transaction, reference: str) -> None:
         await self._business.inbox.drop_notice(tx, reference)
         await tx.execute(
             "DELETE FROM business_texts WHERE business = ? AND reference = ?",
@@ -120,6 +121,11 @@ class CustomerNotices:
             "DELETE FROM business_texts WHERE business = ? AND queued_at < ?",
             *(self._business.key, before),
         )
+
+    async def _hear(self, tx: Transaction, kind: Kind, facts: Mapping[str, Any]) -> None:
+        """Whoever changes a booking, what the customer was to be told of it is out of date."""
+        if kind == "booking" and facts["outcome"] != "booked":
+            await self._withdraw(tx, facts["booking"].reference)
 
     async def _send(self, sender: TextSender, text: CustomerText) -> None:
         words = text_of(text.notice, self._business.settings)

@@ -61,6 +61,12 @@ def nearest_free(
             first, last = -(-opens // step) * step, (closes - (end - asked)) // step * step
             if first <= last:
                 found.setdefault(min(max(asked // step * step, first), last), place)
+    if within[0] <= asked:  # someone else may be free at the very time
+        for place in schedule.able(wanted.service):
+            if _works(schedule, place, (asked, end)) and not _clash(
+                schedule, place, (asked, end), others
+            ):
+                found.setdefault(asked, place)
     nearest = sorted(found, key=lambda start: abs(start - asked))[:SUGGESTIONS]
     return [
         structs.replace(wanted, start=local(start, schedule.zone), provider=found[start])
@@ -116,7 +122,7 @@ def _why_taken(schedule: Schedule, clashes: dict[str | None, Occupied | None]) -
         who = "Every table that fits" if schedule.settings.tables else "Everyone who can do it"
         return f"{who} is taken for some of that time."
     subject = place if place and schedule.named(clash.provider) else "That time"
-    when = f"from {_clock(schedule, clash.start)} to {_clock(schedule, clash.end)}"
+    when = f"from {schedule.clock_time(clash.start)} to {schedule.clock_time(clash.end)}"
     if clash.kind == "held":
         return f"{subject} is held {when} for a caller who has yet to confirm."
     title = f" ({clash.title})" if clash.title else ""
@@ -131,10 +137,10 @@ def _why_closed(schedule: Schedule, provider: str | None, span: Span) -> str:
         return "Nobody who can do it is working for all of that time."
     if not shifts:
         return f"{place} is not working that day." if place else "You are closed that day."
-    hours = " and ".join(f"{_clock(schedule, a)} to {_clock(schedule, b)}" for a, b in shifts)
+    hours = " and ".join(f"{schedule.clock_time(a)} to {schedule.clock_time(b)}" for a, b in shifts)
     subject = f"{place} works" if place else "You are open"
     if any(opens <= span[0] < closes for opens, closes in shifts):
-        return f"{subject} {hours} that day, and this would end at {_clock(schedule, span[1])}."
+        return f"{subject} {hours} that day, and this would end at {schedule.clock_time(span[1])}."
     return f"{subject} {hours} that day."
 
 
@@ -154,7 +160,3 @@ def _odd_date(schedule: Schedule, start: datetime, now: float) -> str | None:
     if days > max(schedule.settings.horizon_days, 365):
         return f"That is in {start.year}, more than a year away. Is the year right?"
     return None
-
-
-def _clock(schedule: Schedule, second: int) -> str:
-    return f"{local(second, schedule.zone):%H:%M}"

@@ -25,6 +25,7 @@ from offhook.business.desk.services import (
 from offhook.protocols.atep.card import Hours, Service
 from offhook.protocols.atep.intents import AvailabilityRequest
 from offhook.protocols.atep.values import CancellationTerms, Window, require
+from offhook.runtime import clock
 from offhook.runtime.settings import Table
 
 MAX_HORIZON_DAYS = 5 * 366
@@ -165,6 +166,18 @@ class Schedule:
         """A provider's or table's name as the settings spell it, if they have it."""
         return self._names.get(name_key(name)) if name else None
 
+    def today(self) -> date:
+        return self.days.day_of(clock.now())
+
+    def clock_time(self, second: float) -> str:
+        """As in 09:30. In the hour that the clocks repeat, the zone's name tells the two apart."""
+        wall = datetime.fromtimestamp(second, self.zone)
+        repeated = wall.utcoffset() != wall.replace(fold=not wall.fold).utcoffset()
+        return f"{wall:%H:%M %Z}" if repeated else f"{wall:%H:%M}"
+
+    def service_name(self, service: str) -> str:
+        return self.services[service].name if service in self.services else service
+
     def able(self, service: str) -> list[str | None]:
         """The providers or tables that can take a service, or None for the business as a whole."""
         if service in self._able:
@@ -178,6 +191,9 @@ class Schedule:
     def occupying(self, place: str | None, taken: Iterable[Occupied]) -> list[Occupied]:
         """What takes that provider's or table's time: its own, and everyone's."""
         return [each for each in taken if self.named(each.provider) in (None, place)]
+
+    def is_closed_on(self, day: date) -> bool:
+        return day in self._open.closed or not self._open.week[day.weekday()]
 
     def is_open(self, at: datetime) -> bool:
         now = math.floor(at.timestamp())

@@ -97,6 +97,9 @@ class ScheduledDesk(Desk):
         """All that takes time between two seconds, earliest first, for staff to see."""
         return await self._ledger.read(lambda page: page.occupied(start, end))
 
+    async def was_cancelled(self, reference: str) -> bool:
+        return "cancelled" in await self._entries(reference)
+
     async def find(self, query: SearchQuery, limit: int) -> list[Booking]:
         """Bookings by name, number, reference or note: those to come first, then the latest."""
         now = clock.now()

@@ -10,6 +10,7 @@ import msgspec
 from cyclopts import Parameter
 
 from offhook.caller import plan
+from offhook.caller.approvals import Approver, Question
 from offhook.caller.caller import Caller
 from offhook.caller.pending import AlreadyDone
 from offhook.calls.tasks import Principal
@@ -17,17 +18,19 @@ from offhook.cli import EXIT_ERROR
 from offhook.cli.ui import terminal
 from offhook.cli.ui.display import Commentary, download_bar, show_report
 from offhook.cli.ui.options import AsJson, ConfigFile, Flag
-from offhook.cli.ui.output import errors, print_error, print_json
+from offhook.cli.ui.output import errors, plain, print_error, print_json
 from offhook.cli.ui.tasks import TaskFlags, read_tasks
 from offhook.cli.ui.typed import read_money
 from offhook.errors import SettingsError, Unreachable, UsageError, VerificationError
 from offhook.legs.speech.downloads import Progress
 from offhook.runtime.settings import load
 from offhook.server import trial
+from offhook.server.approvals.links import LINK_PATH, LinkApprover
 from offhook.server.config import DEFAULT_FILE, Config
 from offhook.server.extras import naming_every_extra
 from offhook.server.http import listen
 from offhook.server.node import open_node
+from offhook.server.trial_pages import pages_url
 
 
 async def call(
@@ -85,7 +88,7 @@ async def call(
                     *tasks,
                     principal=principal,
                     card=card,
-                    approver=caller.approver or terminal.approve,
+                    approver=await _approver(caller, settings),
                     max_spend=cap,
                     human_audible=human_audible,
                     despite=despite,
@@ -103,6 +106,22 @@ async def call(
             sys.stdout.flush()
             await caller.told(report)
     return 0 if report.done else 1
+
+
+async def _approver(caller: Caller, config: Config) -> Approver:
+    """With `[approvals]`, the answer is given in a browser, so say that we wait, and where."""
+    if not isinstance(links := caller.approver, LinkApprover):
+        return terminal.approve
+    base = await pages_url(caller.platform.runtime, config)
+
+    async def wait_for_a_link(question: Question) -> bool:
+        terminal.show_question(question)
+        until = f"{question.answer_by.astimezone():%H:%M:%S}"
+        errors.print(f"Waiting for approval until {until}, on the dashboard or at this link:")
+        errors.print(plain(f"{base}{LINK_PATH}/{links.token(question)}"), soft_wrap=True)
+        return await links(question)
+
+    return wait_for_a_link
 
 
 @asynccontextmanager

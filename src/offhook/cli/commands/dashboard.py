@@ -7,6 +7,7 @@ from offhook.runtime.settings import load
 from offhook.server.config import DEFAULT_FILE, Config
 from offhook.server.configured import open_configured_runtime
 from offhook.server.dashboard.access import LOGIN_LIFETIME, Access
+from offhook.server.trial_pages import pages_url
 
 
 async def dashboard(
@@ -27,7 +28,7 @@ async def dashboard(
         known = ", ".join(settings.all_businesses) or "none"
         raise UsageError(f"{config} has no business `{business}`. It has: {known}.")
     async with open_configured_runtime(settings) as runtime:
-        access = await Access.open(runtime)
+        access = await Access.open(runtime, await pages_url(runtime, settings))
         if revoke:
             await access.revoke(business)
         print(await access.login_link(business), flush=True)

@@ -1,6 +1,5 @@
 """The receipts and call reports that one party keeps. Every row has its owner's key."""
 
-import re
 from collections.abc import Iterable
 from datetime import datetime
 from typing import NamedTuple, Self
@@ -15,6 +14,7 @@ from offhook.protocols.atep.log_scope import is_only_about
 from offhook.protocols.atep.receipt import receipt_id
 from offhook.protocols.canonical import Json, canonical
 from offhook.runtime import clock
+from offhook.runtime.searching import SearchQuery, folded
 from offhook.runtime.store import Store, Transaction
 
 SEARCHED_CHARS = 400
@@ -57,6 +57,8 @@ _MIGRATIONS = [
     CREATE INDEX calls_by_session ON calls (owner, session)
     """
 ]
+_COUNTS = "label NOT IN ('refused', 'unverified')"
+_RESULTS = {"counts": _COUNTS, "overclaimed": f"claimed = 1 AND NOT {_COUNTS}"}
 
 
 class Tally(NamedTuple):
@@ -74,6 +76,8 @@ class ArchiveSearch(NamedTuple):
     counterpart: str = ""
     before: tuple[float, str] | None = None
     """The place of the last call on the page before."""
+    result: str = ""
+    """`counts`, or `overclaimed` for those that were claimed as a success and do not count."""
 
 
 class Archive:
@@ -100,7 +104,9 @@ class Archive:
             *(receipt.get("reference"), int(both_signed)),
             *(canonical(receipt), msgspec.json.encode(cards)),
             None if log is None else b"[" + b",".join(log) + b"]",
-            _folded(receipt.get("reference"), receipt["principal"]["name"], receipt["summary"]),
+            _folded(
+                id_, receipt.get("reference"), receipt["principal"]["name"], receipt["summary"]
+            ),
         )
         if both_signed:
             await self._credit(tx, receipt["session"])
@@ -166,6 +172,17 @@ class Archive:
         )
         return [msgspec.json.decode(receipt) for (receipt,) in rows]
 
+    async def find_receipts(self, text: str, limit: int) -> list[Json]:
+        """By id, reference, name or summary, newest first."""
+        like, patterns = SearchQuery(text).sql("about")
+        rows = await self._store.all(
+            "SELECT receipt FROM receipts WHERE owner = ? AND id IN"
+            f" (SELECT id FROM receipts WHERE owner = ? AND {like} UNION SELECT ?)"
+            " ORDER BY stored_at DESC LIMIT ?",
+            *(self.owner, self.owner, *patterns, folded(text), limit),
+        )
+        return [msgspec.json.decode(receipt) for (receipt,) in rows]
+
     async def add_call(self, report: CallReport, *, recorded: bool, ended: bool = True) -> None:
         await self.put_call(as_kept(report, recorded=recorded), ended=ended)
 
@@ -177,8 +194,9 @@ class Archive:
         session = report.session if report.direction == "inbound" else None
         claimed = report.done or bool(report.verdict and report.verdict.reported_complete)
         told = [words for each in report.outcomes for words in (each.reference, each.summary)]
+        receipts = [each.receipt_id for each in report.outcomes]
         artifact = report.verdict.artifact if report.verdict else None
-        about = _folded(report.peer, report.party, report.id, artifact, *told)
+        about = _folded(report.peer, report.party, report.id, artifact, *receipts, *told)
         await tx.execute(
             "INSERT INTO calls VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (owner, id)"
             " DO UPDATE SET counterpart = excluded.counterpart, label = excluded.label,"
@@ -229,11 +247,12 @@ class Archive:
             terms.append(("counterpart = ?", search.counterpart))
         if search.before:
             terms.append(("(started_at, id) < (?, ?)", *search.before))
-        if text := _folded(search.text):
-            pattern = f"%{re.sub('[!%_]', lambda special: '!' + special[0], text)}%"
-            like = "about LIKE ? ESCAPE '!'"
+        if search.result:
+            terms.append((_RESULTS[search.result],))
+        if query := SearchQuery(search.text):
+            like, patterns = query.sql("about")
             receipted = f"session IN (SELECT session FROM receipts WHERE owner = ? AND {like})"
-            terms.append((f"({like} OR {receipted})", pattern, self.owner, pattern))
+            terms.append((f"({like} OR {receipted})", *patterns, self.owner, *patterns))
         return await self._store.all(
             f"SELECT started_at, id FROM calls WHERE {' AND '.join(str(t[0]) for t in terms)}"
             " ORDER BY started_at DESC, id DESC LIMIT ?",
@@ -244,7 +263,7 @@ class Archive:
     async def tally(self) -> Tally:
         (counts,) = await self._store.all(
             "SELECT COUNT(*), COUNT(NULLIF(claimed, 0)),"
-            " COUNT(CASE WHEN label NOT IN ('refused', 'unverified') THEN 1 END)"
+            f" COUNT(CASE WHEN {_COUNTS} THEN 1 END)"
             " FROM calls WHERE owner = ?",
             self.owner,
         )
@@ -266,10 +285,7 @@ def as_kept(report: CallReport, *, recorded: bool) -> CallReport:
 
 
 def _folded(*parts: str | None) -> str:
-    text = " ".join(filter(None, parts))
-    if not text.isprintable():
-        text = "".join(char if char.isprintable() else " " for char in text)
-    return " ".join(text.casefold().split())[:SEARCHED_CHARS]
+    return folded(*parts)[:SEARCHED_CHARS]
 
 
 def hello_was_given(events: Iterable[Event]) -> bool:

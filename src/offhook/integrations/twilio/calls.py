@@ -156,4 +156,5 @@ def _refused(refusal: Any) -> OffhookError:
     if getattr(refusal, "status", None) == 401:
         return SettingsError("Twilio does not accept `account_sid` and `auth_token` in [twilio].")
     words = getattr(refusal, "msg", None) or getattr(refusal, "title", "no reason given")
-    return PeerError(f"Twilio answered with error {getattr(refusal, 'code', '')}: {words}")
+    kind = Unreachable if getattr(refusal, "status", 0) >= 500 else PeerError  # it may have acted
+    return kind(f"Twilio answered with error {getattr(refusal, 'code', '')}: {words}")

@@ -29,10 +29,10 @@ class Pages:
     """The templates of one package. Jinja is imported for the first page, not at start."""
 
     def __init__(
-        self, package: str, script: str | None = None, /, stylesheet: str = "", **helpers: object
+        self, package: str, /, *scripts: str, stylesheet: str = "", **helpers: object
     ) -> None:
-        """`stylesheet` names the package's own rules, which follow the shared ones."""
-        self._package, self._script_name, self._helpers = package, script, helpers
+        """`scripts` and `stylesheet` name the package's own, which follow the shared ones."""
+        self._package, self._scripts, self._helpers = package, scripts, helpers
         self._stylesheet = stylesheet
 
     def render(self, template: str, /, **context: Any) -> str:
@@ -51,7 +51,9 @@ class Pages:
 
     @cached_property
     def _script(self) -> str:
-        return asset(self._package, "templates", self._script_name) if self._script_name else ""
+        """Each file is a block of its own, which can use what `page.js` declares."""
+        own = (asset(self._package, "templates", name) for name in self._scripts)
+        return asset(*_WEB, "page.js") + "".join(f"{{\n{script}}}\n" for script in own)
 
     @cached_property
     def _style(self) -> str:

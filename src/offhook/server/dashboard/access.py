@@ -44,7 +44,7 @@ _MIGRATIONS = [
     """
 ]
 _IN_FORCE = "dashboard_tokens WHERE digest = ? AND kind = ? AND expires > ?"
-_LINKS_IN_FORCE = "dashboard_tokens WHERE owner = ? AND receipt = ? AND expires > ?"
+_LINKS = "owner = ? AND receipt = ? AND expires > ?"
 
 
 @dataclass(frozen=True, repr=False)
@@ -56,7 +56,11 @@ class Login:
     @property
     def form_token(self) -> str:
         """Sent back by each form. Another site can make a browser post, but cannot know this."""
-        return b64url(hmac.digest(self.token.encode(), b"form", "sha256"))
+        return _derived(self.token, "form")
+
+    def link_token(self, owner: str, receipt: str, form: str) -> str:
+        """Of the link that one form makes, so that sending the form twice makes one link."""
+        return _derived(self.token, f"link {owner} {receipt} {form}")
 
 
 class Shared(NamedTuple):
@@ -65,33 +69,39 @@ class Shared(NamedTuple):
 
 
 class Access:
-    def __init__(self, runtime: Runtime) -> None:
-        self._store, self._url = runtime.store, runtime.public_url
+    def __init__(self, runtime: Runtime, url: str | None = None) -> None:
+        self._store, self.url = runtime.store, url or runtime.public_url
 
     @classmethod
-    async def open(cls, runtime: Runtime) -> Self:
+    async def open(cls, runtime: Runtime, url: str | None = None) -> Self:
+        """Links begin with `url`, or else with the public URL."""
         await runtime.store.migrate("dashboard", _MIGRATIONS)
-        return cls(runtime)
+        return cls(runtime, url)
 
     async def login_link(self, business: str | None = None) -> str:
         token = await self._store.run(lambda tx: _issue(tx, "login", business))
-        return f"{self._url}{DASHBOARD_PATH}/login/{token}"
+        return f"{self.url}{DASHBOARD_PATH}/login/{token}"
 
     async def can_log_in(self, link_token: str) -> bool:
         row = await self._store.one(f"SELECT 1 FROM {_IN_FORCE}", *_key(link_token, "login"))
         return row is not None
 
-    async def log_in(self, link_token: str) -> Login | None:
-        """Spend a link's token."""
+    async def log_in(self, link_token: str, browser: str | None = None) -> Login | None:
+        """Spend a link's token. Given the same `browser` secret, it gives the same session."""
+        browser = browser or secrets.token_urlsafe(SECRET_BYTES)
 
-        async def spend(tx: Transaction) -> Login | None:
-            row = await tx.one(
-                f"DELETE FROM {_IN_FORCE} RETURNING owner", *_key(link_token, "login")
-            )
-            return Login(await _issue(tx, "session", row[0]), row[0]) if row else None
+        async def spend(tx: Transaction) -> None:
+            key = _key(link_token, "login")
+            if row := await tx.one(f"DELETE FROM {_IN_FORCE} RETURNING owner", *key):
+                await _issue(tx, "session", row[0], token=_derived(link_token, browser))
 
-        # Read first, so that a stranger's guess takes no turn at writing.
-        return await self._store.run(spend) if await self.can_log_in(link_token) else None
+        if await self.can_log_in(link_token):  # a stranger's guess takes no turn at writing
+            await self._store.run(spend)
+        return await self.session_from(link_token, browser)
+
+    async def session_from(self, link_token: str, browser: str) -> Login | None:
+        """The session that a spent link gave to the browser which has that secret."""
+        return await self.session(_derived(link_token, browser))
 
     async def session(self, token: str) -> Login | None:
         row = await self._store.one(f"SELECT owner FROM {_IN_FORCE}", *_key(token, "session"))
@@ -107,10 +117,16 @@ class Access:
             f"DELETE FROM dashboard_tokens WHERE kind <> 'receipt' {only}", *args
         )
 
-    async def receipt_link(self, owner: str, receipt: str) -> str:
-        """Whoever has it can read that one receipt, with no login. `owner` is the archive's."""
-        token = await self._store.run(lambda tx: _issue(tx, "receipt", owner, receipt))
-        return f"{self._url}{RECEIPT_PATH}/{token}"
+    async def receipt_link(self, owner: str, receipt: str, *, token: str | None = None) -> str:
+        """Whoever has it can read that one receipt, with no login. `owner` is the archive's.
+
+        Giving the same `token` again makes no second link, and reopens none that was withdrawn.
+        """
+        made = await self._store.run(lambda tx: _issue(tx, "receipt", owner, receipt, token))
+        return self.link_of(made)
+
+    def link_of(self, token: str) -> str:
+        return f"{self.url}{RECEIPT_PATH}/{token}"
 
     async def shared_receipt(self, link_token: str) -> Shared | None:
         row = await self._store.one(
@@ -120,24 +136,32 @@ class Access:
 
     async def count_receipt_links(self, owner: str, receipt: str) -> int:
         [(count,)] = await self._store.all(
-            f"SELECT COUNT(*) FROM {_LINKS_IN_FORCE}", owner, receipt, clock.timestamp()
+            f"SELECT COUNT(*) FROM dashboard_tokens WHERE {_LINKS}",
+            owner,
+            receipt,
+            clock.timestamp(),
         )
         return int(count)
 
     async def withdraw_receipt_links(self, owner: str, receipt: str) -> int:
         """Close every link that was made to a receipt, and count them."""
         return await self._store.execute(
-            f"DELETE FROM {_LINKS_IN_FORCE}", owner, receipt, clock.timestamp()
+            f"UPDATE dashboard_tokens SET kind = 'withdrawn', receipt = NULL WHERE {_LINKS}",
+            *(owner, receipt, clock.timestamp()),
         )
 
 
 async def _issue(
-    tx: Transaction, kind: _Kind, owner: str | None, receipt: str | None = None
+    tx: Transaction,
+    kind: _Kind,
+    owner: str | None,
+    receipt: str | None = None,
+    token: str | None = None,
 ) -> str:
-    token = secrets.token_urlsafe(SECRET_BYTES)
+    token = token or secrets.token_urlsafe(SECRET_BYTES)
     await tx.execute(f"DELETE FROM dashboard_tokens WHERE expires < {LAST_TRUSTED_TIME}")
     await tx.execute(
-        "INSERT INTO dashboard_tokens VALUES (?, ?, ?, ?, ?)",
+        "INSERT INTO dashboard_tokens VALUES (?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
         *(_digest(token), kind, owner, receipt, (clock.now() + _LIFETIMES[kind]).timestamp()),
     )
     return token
@@ -146,6 +170,10 @@ async def _issue(
 def _key(token: str, kind: _Kind) -> tuple[str, str, float]:
     """The arguments of `_IN_FORCE`."""
     return _digest(token), kind, clock.timestamp()
+
+
+def _derived(secret: str, purpose: str) -> str:
+    return b64url(hmac.digest(secret.encode(), purpose.encode(), "sha256"))
 
 
 def _digest(token: str) -> str:

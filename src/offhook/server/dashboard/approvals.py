@@ -20,7 +20,7 @@ async def page(visit: Visit) -> Response:
         links=links,
         questions=await links.list() if links else (),
         delegations=await authority.delegations(),
-        told=_TOLD.get(visit.request.query_params.get("told", "")),
+        told=_TOLD.get(visit.told),
     )
 
 

@@ -1,16 +1,14 @@
 """The list of calls, those under way, and their replays."""
 
-import asyncio
-import heapq
 from collections.abc import Iterable
-from typing import NamedTuple
 
 from starlette.responses import Response
 
 from offhook.calls.report import CallReport
 from offhook.conversation.ongoing import roll_call
 from offhook.conversation.records.archive import ArchiveSearch, Tally
-from offhook.protocols.atep.receipt import receipt_id
+from offhook.server.dashboard import search
+from offhook.server.dashboard.call_list import newest_calls
 from offhook.server.dashboard.replay import (
     MAX_SIDE_BY_SIDE,
     Clock,
@@ -18,8 +16,9 @@ from offhook.server.dashboard.replay import (
     entries_of,
     replay_of,
 )
+from offhook.server.dashboard.session_log import with_session
 from offhook.server.dashboard.site import PageNotFound, Visit
-from offhook.server.dashboard.wording import COUNTERPARTS, LABELS
+from offhook.server.dashboard.wording import COUNTERPARTS, LABELS, RESULTS
 
 PAGE_CALLS = 50
 MAX_LIVE_CALLS = 12
@@ -27,40 +26,37 @@ MAX_TALLIES = 6
 LEAST_LIVE_SECONDS = 30
 
 
-class _Place(NamedTuple):
-    started_at: float
-    id: str
-    owner: str
-
-
 async def listing(visit: Visit) -> Response:
-    query = visit.request.query_params
+    query = visit.query
     filters = {
         "q": query.get("q", "").strip(),
+        "result": _one_of(RESULTS, query.get("result")),
         "label": _one_of(LABELS, query.get("label")),
         "counterpart": _one_of(COUNTERPARTS, query.get("counterpart")),
         "owner": _one_of(visit.owners, query.get("owner")),
     }
-    search = ArchiveSearch(filters["q"], filters["label"], filters["counterpart"], _before(visit))
-    places: list[_Place] = []
+    wanted = ArchiveSearch(
+        filters["q"], filters["label"], filters["counterpart"], _before(visit), filters["result"]
+    )
+    owners = [filters["owner"]] if filters["owner"] else [*visit.owners]
+    rows = await newest_calls(visit, owners, wanted, PAGE_CALLS + 1)
+    older = visit.url(**filters, before=rows[PAGE_CALLS - 1].place) if rows[PAGE_CALLS:] else None
+    return visit.show(
+        "calls.html",
+        rows=rows[:PAGE_CALLS],
+        filters=filters,
+        tallies=await _tallies(visit, owners),
+        older=older,
+        found=await search.find(visit, owners, filters["q"]),
+    )
+
+
+async def _tallies(visit: Visit, owners: Iterable[str]) -> dict[str, Tally]:
     tallies: dict[str, Tally] = {}
-    for owner in [filters["owner"]] if filters["owner"] else visit.owners:
-        archive = visit.archive(owner)
-        found = await archive.find_calls(search, PAGE_CALLS + 1)
-        places += (_Place(*place, owner) for place in found)
-        await asyncio.sleep(0)  # SQLite reads on the loop, which calls need too
-        if len(tallies) < MAX_TALLIES and (tally := await archive.tally()).calls:
+    for owner in owners:
+        if len(tallies) < MAX_TALLIES and (tally := await visit.archive(owner).tally()).calls:
             tallies[owner] = tally
-    newest = heapq.nlargest(PAGE_CALLS, places)
-    rows = [
-        (place.owner, report)
-        for place in newest
-        if (report := await visit.archive(place.owner).call(place.id, with_logs=False))
-    ]
-    older = None
-    if len(places) > PAGE_CALLS:
-        older = visit.url(**filters, before=f"{newest[-1].started_at!r} {newest[-1].id}")
-    return visit.show("calls.html", rows=rows, filters=filters, tallies=tallies, older=older)
+    return tallies
 
 
 async def live(visit: Visit) -> Response:
@@ -81,10 +77,11 @@ async def replay(visit: Visit) -> Response:
         return visit.notice(400, "Choose the calls", advice)
     replays = []
     for owner, _, call in (name.partition("/") for name in named):
-        replays.append(replay_of(await _report(visit, owner, call), owner))
-    return visit.show(
-        "replay.html", replays=replays, clock=clock_for(replays), receipt_id=receipt_id
-    )
+        report = await _report(visit, owner, call)
+        if business := visit.businesses.get(owner):
+            report = await with_session(business, report)
+        replays.append(replay_of(report, owner))
+    return visit.show("replay.html", replays=replays, clock=clock_for(replays))
 
 
 async def _report(visit: Visit, owner: str, call: str) -> CallReport:

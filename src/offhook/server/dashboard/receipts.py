@@ -12,6 +12,7 @@ from offhook.conversation.records.description import describe, intact
 from offhook.errors import UsageError, VerificationError
 from offhook.protocols.atep.bundle import Verified, verify
 from offhook.protocols.atep.receipt import Receipt, receipt_id
+from offhook.protocols.atep.values import new_id
 from offhook.protocols.canonical import Json
 from offhook.runtime.limits import Rate
 from offhook.runtime.web.pages import PRIVATE
@@ -25,22 +26,29 @@ LINK_VIEWS = Rate(30, 60)
 
 
 async def for_visitor(visit: Visit) -> Response:
-    """Its forms make and withdraw links. A link can be shown only once, as we keep only a hash."""
-    site, asked = visit.site, visit.form.get("do")
+    """Its forms make and withdraw links. Only the login that made a link can see it again."""
+    access, asked = visit.site.access, visit.form.get("do")
     owner, receipt = (visit.request.path_params[name] for name in ("owner", "receipt"))
     archive = visit.archive(owner)
     bundle = await _bundle(archive, receipt)
-    link = await site.access.receipt_link(owner, receipt) if asked == "share" else None
     if asked == "withdraw":
-        await site.access.withdraw_receipt_links(owner, receipt)
+        await access.withdraw_receipt_links(owner, receipt)
         return visit.go_to("receipts", owner, receipt, told="withdrawn")
+    if asked == "share":
+        form = visit.form.get("once") or new_id("form")
+        token = visit.session.link_token(owner, receipt, form)
+        await access.receipt_link(owner, receipt, token=token)
+        return visit.go_to("receipts", owner, receipt, made=form)
+    token = visit.session.link_token(owner, receipt, visit.query.get("made", ""))
+    links = await access.count_receipt_links(owner, receipt)
     sharing = {
-        "link": link,
-        "links": await site.access.count_receipt_links(owner, receipt),
+        "link": access.link_of(token) if await access.shared_receipt(token) else None,
+        "links": links,
         "days": RECEIPT_LINK_LIFETIME.days,
-        "withdrawn": not link and visit.request.query_params.get("told") == "withdrawn",
+        "withdrawn": not links and visit.told == "withdrawn",
+        "once": new_id("form"),
     }
-    return await _show(site, visit.request, archive, bundle, visit=visit, sharing=sharing)
+    return await _show(visit.site, visit.request, archive, bundle, visit=visit, sharing=sharing)
 
 
 async def by_link(site: Site, request: Request) -> Response:
@@ -71,7 +79,8 @@ async def _show(
     verified, finding = _check(bundle)
     since, event = None, None
     if verified:
-        since = await find_since(receipt, archive, await _answerer(site, archive, receipt, name))
+        answerer = await _answerer(site, archive, receipt, name)
+        since = await find_since(bundle, archive, answerer, site.runtime.fetcher)
         event = _event(since.latest if since else receipt)
     if wanted == "ics" and event:
         return _download(event, f"{name}.ics", "text/calendar")

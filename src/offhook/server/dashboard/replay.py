@@ -13,8 +13,7 @@ from offhook.calls.report import CallReport, marked_events
 from offhook.calls.transcript import Speaker, Turn
 from offhook.conversation.records.description import MILESTONES
 from offhook.conversation.timeline import as_turn
-from offhook.protocols.atep.envelope import envelope_from_wire
-from offhook.protocols.atep.receipt import Receipt
+from offhook.server.dashboard.wording import REFUSALS
 
 SECONDS_A_WORD = 0.35
 """To draw speech whose start nobody measured."""
@@ -35,6 +34,8 @@ class ReplayEntry(Struct, frozen=True):
     speaker: Speaker = "unknown"
     rests: bool = False
     """The verdict rests on it."""
+    about: str | None = None
+    """What a signed message said."""
 
 
 class Replay(Struct, frozen=True):
@@ -78,7 +79,7 @@ class Clock(Struct, frozen=True):
 
 
 def replay_of(report: CallReport, owner: str | None = None) -> Replay:
-    entries = entries_of([*marked_events(report), *_logged(report)])
+    entries = entries_of(marked_events(report))
     return Replay(report, entries, _readings(report), owner)
 
 
@@ -134,8 +135,8 @@ def _entry(event: Event, quiet_from: float) -> ReplayEntry | None:
         case Pressed():
             return ReplayEntry("keys", at, at, event.keys, event.speaker)
         case happened.Exchanged():
-            about = f"{event.type} {event.about or ''}".strip()
-            return ReplayEntry("signed", at, at, about, event.speaker)
+            about = event.about and REFUSALS.get(event.about, event.about)
+            return ReplayEntry("signed", at, at, event.type, event.speaker, about=about)
         case happened.Connected():
             return ReplayEntry("note", at, at, f"Connected ({event.leg})")
         case happened.Reached():
@@ -143,23 +144,6 @@ def _entry(event: Event, quiet_from: float) -> ReplayEntry | None:
         case happened.Ended():
             return ReplayEntry("note", at, at, f"Call ended ({event.reason})")
     return None
-
-
-def _logged(report: CallReport) -> list[Event]:
-    """An answerer's messages cross on any node, so only its receipt's log has them.
-
-    Each of the caller's is placed at our reply to it, as their clock is not ours.
-    """
-    if report.direction != "inbound" or not (bundle := report.bundle):
-        return []
-    messages: list[Event] = []
-    ours, until = bundle["receipt"]["party"]["id"], Receipt.from_wire(bundle["receipt"]).issued
-    for envelope in map(envelope_from_wire, reversed(bundle.get("log", []))):
-        speaker: Speaker = "us" if envelope.wire["from"] == ours else "them"
-        until = envelope.ts if speaker == "us" else until
-        at = max(0.0, (until - report.started_at).total_seconds())
-        messages.append(happened.Exchanged(at, speaker, envelope.type))
-    return messages[::-1]
 
 
 def _readings(report: CallReport) -> list[tuple[float, dict[str, float]]]:

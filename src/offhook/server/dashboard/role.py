@@ -1,8 +1,11 @@
 """The dashboard's routes. Those in `_PRIVATE` can be reached only through the guard."""
 
+import dataclasses
 import hmac
 import logging
+import secrets
 from collections.abc import Awaitable, Callable, Mapping
+from datetime import timedelta
 from functools import partial
 from urllib.parse import parse_qsl, urlsplit
 
@@ -14,15 +17,24 @@ from offhook.conversation.records.archive import Archive
 from offhook.errors import StoreError
 from offhook.runtime.context import Runtime
 from offhook.runtime.web.pages import PRIVATE
-from offhook.server.dashboard import accuracy, approvals, calls, desk, receipts
-from offhook.server.dashboard.access import DASHBOARD_PATH, RECEIPT_PATH, SESSION_LIFETIME, Access
+from offhook.server.dashboard import accuracy, approvals, calls, receipts, search, waiting
+from offhook.server.dashboard.access import (
+    DASHBOARD_PATH,
+    LOGIN_LIFETIME,
+    RECEIPT_PATH,
+    SECRET_BYTES,
+    SESSION_LIFETIME,
+    Access,
+    Login,
+)
+from offhook.server.dashboard.desk import calendar, inbox, settings
 from offhook.server.dashboard.site import PageNotFound, Site, Visit
 from offhook.server.dashboard.wording import PAGES
 from offhook.server.parties import Parties
 
 log = logging.getLogger(__name__)
 
-MAX_FORM_BYTES = 16 * 1024
+MAX_FORM_BYTES = 64 * 1024
 
 _NOT_FOUND = 404, "Nothing is here", "It may have been deleted, or the address may be wrong."
 _NOT_OURS = 403, "Nothing was changed", "Go back, reload the page, and try again."
@@ -52,9 +64,15 @@ _PRIVATE: list[tuple[str, str, Page]] = [
     ("GET", "/replay", calls.replay),
     ("GET", "/receipts/{owner}/{receipt}", receipts.for_visitor),
     ("POST", "/receipts/{owner}/{receipt}", receipts.for_visitor),
-    ("GET", "/desk", desk.choose),
-    ("GET", "/desk/{business}", desk.page),
-    ("POST", "/desk/{business}", desk.act),
+    ("GET", "/search", search.page),
+    ("GET", "/waiting", waiting.page),
+    ("GET", "/desk", calendar.choose),
+    ("GET", "/desk/{business}", calendar.page),
+    ("POST", "/desk/{business}", calendar.act),
+    ("GET", "/desk/{business}/inbox", inbox.page),
+    ("POST", "/desk/{business}/inbox", inbox.act),
+    ("GET", "/desk/{business}/settings", settings.page),
+    ("POST", "/desk/{business}/settings", settings.act),
     ("GET", "/approvals", approvals.page),
     ("POST", "/approvals", approvals.act),
     ("GET", "/accuracy", accuracy.page),
@@ -65,7 +83,7 @@ _PRIVATE: list[tuple[str, str, Page]] = [
 class Dashboard:
     def __init__(self, site: Site) -> None:
         self._site, self.access = site, site.access
-        url = urlsplit(site.runtime.public_url)
+        url = urlsplit(site.access.url)
         self._secure = url.scheme == "https"
         self._cookie = f"offhook-{url.port or url.scheme}"  # a host's ports share their cookies
         self.routes: list[BaseRoute] = [
@@ -84,11 +102,12 @@ class Dashboard:
                 text = "You are not logged in, or your session has ended."
                 return PAGES.respond("login.html", 401, title="Log in", text=text, link=False)
             posted = request.method == "POST"
-            form = dict(parse_qsl((await request.body()).decode(errors="replace")))
+            form = dict(parse_qsl((await request.body()).decode(errors="replace"), True))
             visit = Visit(self._site, session, request, form if posted else {})
             sent = form.get("form_token", "").encode()
             if posted and not hmac.compare_digest(sent, session.form_token.encode()):
                 return visit.notice(*_NOT_OURS)
+            visit = dataclasses.replace(visit, badges=await waiting.count_badges(visit))
             try:
                 return await page(visit)
             except PageNotFound:
@@ -100,31 +119,49 @@ class Dashboard:
         return business is None or business in self._site.parties.businesses
 
     async def _log_in(self, request: Request) -> Response:
-        """Opening a link does not spend it, as a chat's preview opens links too."""
-        token = request.path_params["token"]
-        if request.method != "POST":
-            if await self.access.can_log_in(token):
-                text = "This link works once, in this browser."
-                return PAGES.respond("login.html", title="Log in", text=text, link=True)
-        elif session := await self.access.log_in(token):
-            landing = self._site.root + ("/desk" if session.business else "")
-            response = RedirectResponse(landing, 303, PRIVATE)
-            response.set_cookie(
-                self._cookie,
-                session.token,
-                int(SESSION_LIFETIME.total_seconds()),
-                path=self._site.root,
-                secure=self._secure,
-                httponly=True,
-                samesite="lax",
-            )
-            return response
+        """Opening a link does not spend it, as a chat's preview opens links too.
+
+        It gives the browser a secret, with which that browser alone may use the link again:
+        a double tap or a lost answer would otherwise lock its owner out.
+        """
+        token, cookie = request.path_params["token"], f"{self._cookie}-login"
+        browser = request.cookies.get(cookie) or secrets.token_urlsafe(SECRET_BYTES)
+        if request.method == "POST":
+            session = await self.access.log_in(token, browser)
+        elif await self.access.can_log_in(token):
+            text = "This link works once, in this browser."
+            page = PAGES.respond("login.html", title="Log in", text=text, link=True)
+            return self._with_cookie(page, cookie, browser, LOGIN_LIFETIME)
+        else:
+            session = await self.access.session_from(token, browser)
+        if session:
+            return self._enter(session)
         text = "It was used already, or its time ran out."
         return PAGES.respond("login.html", 404, title="This link is closed", text=text, link=False)
 
+    def _enter(self, session: Login) -> Response:
+        landing = self._site.root + ("/desk" if session.business else "")
+        response = RedirectResponse(landing, 303, PRIVATE)
+        return self._with_cookie(response, self._cookie, session.token, SESSION_LIFETIME)
+
+    def _with_cookie(self, response: Response, name: str, value: str, life: timedelta) -> Response:
+        response.set_cookie(
+            name,
+            value,
+            int(life.total_seconds()),
+            path=self._site.root,
+            secure=self._secure,
+            httponly=True,
+            samesite="lax",
+        )
+        return response
+
 
 async def open_dashboard(
-    runtime: Runtime, parties: Parties, others: Mapping[str, str] | None = None
+    runtime: Runtime,
+    parties: Parties,
+    others: Mapping[str, str] | None = None,
+    url: str | None = None,
 ) -> Dashboard:
     """`others` names the archives that belong to no party, such as a hosted platform's."""
     owners = {key: business.settings.name for key, business in parties.businesses.items()}
@@ -133,7 +170,7 @@ async def open_dashboard(
         owners[platform.archive.owner] = platform.settings.name
     for owner, name in (others or {}).items():
         owners[(await Archive.open(runtime.store, owner)).owner] = name
-    return Dashboard(Site(runtime, await Access.open(runtime), parties, owners))
+    return Dashboard(Site(runtime, await Access.open(runtime, url), parties, owners))
 
 
 def _route(path: str, endpoint: Callable[[Request], Awaitable[Response]], *methods: str) -> Route:

@@ -1,7 +1,7 @@
-"""What has become of a receipt's booking since it was signed, as far as this node knows.
+"""What has become of a receipt's booking since it was signed.
 
-A business's desk is the truth, as staff change bookings there and sign nothing. Without a desk to
-ask, there are only the later receipts.
+A business's desk is the truth, as staff change bookings there and sign nothing. Where it cannot be
+asked, there are only the later receipts.
 """
 
 import asyncio
@@ -10,17 +10,21 @@ from typing import Literal
 
 from msgspec import Struct, structs
 
+from offhook.business.atep.standing import standing_of
 from offhook.business.business import Business
 from offhook.conversation.records.archive import Archive
 from offhook.conversation.records.description import Appointment, appointment_in, written_time
+from offhook.conversation.records.standing import (
+    ANSWER_SECONDS,
+    LEAVES_A_BOOKING,
+    BookingStanding,
+    ask_standing,
+)
 from offhook.protocols.atep.errors import AtepError
 from offhook.protocols.atep.receipt import Receipt
+from offhook.protocols.canonical import Json
 from offhook.runtime import clock
-
-DESK_PATIENCE_SECONDS = 5
-"""Someone is waiting for the page."""
-
-_LEAVES_A_BOOKING = ("booked", "rescheduled")
+from offhook.runtime.net.fetch import Fetcher
 
 
 class Since(Struct, frozen=True):
@@ -47,36 +51,45 @@ class Since(Struct, frozen=True):
         return ", ".join(filter(None, [written_time(now.start), now.provider]))
 
 
-async def find_since(receipt: Receipt, archive: Archive, business: Business | None) -> Since | None:
+async def find_since(
+    bundle: Json, archive: Archive, business: Business | None, fetcher: Fetcher
+) -> Since | None:
     """None for a receipt that leaves no booking. `business` is its answerer, if that is here."""
-    if receipt.outcome not in _LEAVES_A_BOOKING or not receipt.reference:
+    receipt = Receipt.from_wire(bundle["receipt"])
+    if receipt.outcome not in LEAVES_A_BOOKING or not receipt.reference:
         return None
-    if business and (appointment := appointment_in(receipt)):
-        with suppress(AtepError, TimeoutError):
-            return Since(receipt, await _at_the_desk(business, receipt, appointment), "desk")
+    if appointment := appointment_in(receipt):
+        standing = await (
+            _ask_desk(business, receipt) if business else ask_standing(fetcher, bundle)
+        )
+        if standing:
+            return Since(receipt, _as_it_stands(receipt, appointment, standing), "desk")
     return Since(receipt, await _newest(archive, receipt, ours=business is not None), "receipts")
 
 
-async def _at_the_desk(business: Business, receipt: Receipt, signed: Appointment) -> Receipt:
-    reference = receipt.reference or ""
-    if receipt.outcome_channel == "voice":  # the caller wrote down what it heard, in any case
-        reference = reference.upper()
-    async with asyncio.timeout(DESK_PATIENCE_SECONDS):
-        booking = await business.ask_desk(business.desk.lookup(reference))
+async def _ask_desk(business: Business, receipt: Receipt) -> BookingStanding | None:
+    with suppress(AtepError, TimeoutError):
+        async with asyncio.timeout(ANSWER_SECONDS):
+            return await standing_of(business, receipt)
+    return None
+
+
+def _as_it_stands(receipt: Receipt, signed: Appointment, standing: BookingStanding) -> Receipt:
+    reference, booking = standing.reference, standing.booking
     # Dated now, so that a calendar prefers it to any entry that it was given before.
     today = structs.replace(receipt, issued=clock.now())
     if booking is None:
         return structs.replace(today, outcome="cancelled", summary=f"Cancelled: {reference}.")
-    standing = structs.replace(
+    now = structs.replace(
         signed,
-        start=booking.start.astimezone(business.zone),
+        start=booking.start,
         duration_minutes=booking.duration_minutes or signed.duration_minutes,
         provider=booking.provider or signed.provider,
     )
-    today = structs.replace(today, details=standing.to_wire())
-    if standing.start == signed.start:
+    today = structs.replace(today, details=now.to_wire())
+    if now.start == signed.start:
         return today
-    return structs.replace(today, summary=f"Moved to {written_time(standing.start)}: {reference}.")
+    return structs.replace(today, summary=f"Moved to {written_time(now.start)}: {reference}.")
 
 
 async def _newest(archive: Archive, receipt: Receipt, *, ours: bool) -> Receipt:
@@ -84,7 +97,7 @@ async def _newest(archive: Archive, receipt: Receipt, *, ours: bool) -> Receipt:
     alike = [
         each
         for each in map(Receipt.from_wire, await archive.receipts(reference=receipt.reference))
-        if each.outcome in (*_LEAVES_A_BOOKING, "cancelled")
+        if each.outcome in (*LEAVES_A_BOOKING, "cancelled")
         and _party(each) == _party(receipt)
         and (ours or each.principal.id == receipt.principal.id)
     ]

@@ -1,22 +1,41 @@
 """What the dashboard shows, and the part of it that one visitor may see."""
 
+import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 from urllib.parse import quote, urlencode, urlsplit
 
+import msgspec
 from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 
 from offhook.business.business import Business
 from offhook.conversation.records.archive import Archive
 from offhook.errors import OffhookError
+from offhook.runtime import clock
 from offhook.runtime.context import Runtime
 from offhook.runtime.web.pages import PRIVATE
 from offhook.server.dashboard.access import DASHBOARD_PATH, Access, Login
 from offhook.server.dashboard.wording import PAGES
 from offhook.server.parties import Parties
+
+TOLD_SECONDS = 15
+"""How long a page goes on saying that something was done."""
+REFRESH_HEADER = "offhook-refresh"
+"""Sent by an open page that updates itself, with the tag of the last answer that it had."""
+
+
+def fingerprint(value: object) -> str:
+    """Short, and different once `value` has changed."""
+    return hashlib.sha256(msgspec.json.encode(value, order="sorted")).hexdigest()[:12]
+
+
+@dataclass(frozen=True)
+class Badges:
+    inbox: int = 0
+    approvals: int = 0
 
 
 class PageNotFound(OffhookError):
@@ -45,6 +64,24 @@ class Visit:
     session: Login
     request: Request
     form: Mapping[str, str]
+    badges: Badges = Badges()
+
+    @property
+    def query(self) -> Mapping[str, str]:
+        return self.request.query_params
+
+    @property
+    def here(self) -> str:
+        """This page's address, as a browser sees it."""
+        path = self.request.scope["raw_path"].decode("latin-1").partition(DASHBOARD_PATH)[2]
+        return f"{self.site.root}{path}?{urlencode(self.request.query_params.multi_items())}"
+
+    @property
+    def told(self) -> str:
+        """What the form that led here did, while that is news."""
+        told, _, at = self.query.get("told", "").rpartition("@")
+        fresh = at.isdecimal() and 0 <= clock.timestamp() - float(at) < TOLD_SECONDS
+        return told if fresh else ""
 
     @property
     def is_operator(self) -> bool:
@@ -59,6 +96,18 @@ class Visit:
     def businesses(self) -> dict[str, Business]:
         every = self.site.parties.businesses
         return {key: every[key] for key in self.owners if key in every}
+
+    @cached_property
+    def business(self) -> Business | None:
+        """The one whose front desk this visit is at, or the only one that there is."""
+        if key := self.request.path_params.get("business", self.query.get("desk")):
+            return self.businesses.get(key)
+        return next(iter(self.businesses.values())) if len(self.businesses) == 1 else None
+
+    def require_business(self) -> Business:
+        if self.business is None:
+            raise PageNotFound
+        return self.business
 
     @property
     def approves(self) -> bool:
@@ -75,10 +124,16 @@ class Visit:
         return f"{path}?{given}" if given else path
 
     def show(self, template: str, status: int = 200, /, **context: Any) -> Response:
-        return PAGES.respond(template, status, visit=self, **context)
+        if (had := self.request.headers.get(REFRESH_HEADER)) is None:
+            return PAGES.respond(template, status, visit=self, **context)
+        page = PAGES.respond(template, status, visit=self, style="", script="", **context)
+        page.headers[REFRESH_HEADER] = tag = fingerprint(page.body)
+        return Response(status_code=204, headers=PRIVATE) if tag == had else page
 
     def notice(self, status: int, title: str, text: str) -> Response:
         return self.show("problem.html", status, title=title, text=text)
 
     def go_to(self, *segments: str, **query: object) -> Response:
+        if query.get("told"):
+            query["told"] = f"{query['told']}@{int(clock.timestamp())}"
         return RedirectResponse(self.url(*segments, **query), 303, PRIVATE)

@@ -12,6 +12,7 @@ from msgspec import Struct
 from offhook.protocols.switchboard import SECRET, Refusal, is_private
 from offhook.protocols.switchboard.door import Door
 from offhook.runtime import clock
+from offhook.runtime.searching import SearchQuery, folded
 from offhook.runtime.store import Store, Transaction
 from offhook.switchboard.accounts import seal
 from offhook.switchboard.accounts.directory import Entry, entry_of
@@ -78,11 +79,13 @@ class Lines:
             for row in rows:
                 yield _line(row)
 
-    async def in_directory(self, after: str, most: int) -> list[tuple[str, Entry]]:
+    async def in_directory(self, after: str, most: int, text: str = "") -> list[tuple[str, Entry]]:
+        like, patterns = SearchQuery(text).sql("searched")
         rows = await self._store.all(
             "SELECT address, entry FROM switchboard_lines "
-            "WHERE entry IS NOT NULL AND state = 'up' AND address > ? ORDER BY address LIMIT ?",
-            *(after, most),
+            f"WHERE entry IS NOT NULL AND state = 'up' AND address > ? AND {like} "
+            "ORDER BY address LIMIT ?",
+            *(after, *patterns, most),
         )
         return [(address, msgspec.json.decode(entry)) for address, entry in rows]
 
@@ -95,9 +98,11 @@ class Lines:
             door = change((await still(tx, line)).door)
             entry = entry_of(door)
             await tx.execute(
-                "UPDATE switchboard_lines SET door = ?, entry = ? WHERE address = ?",
+                "UPDATE switchboard_lines SET door = ?, entry = ?, searched = ? WHERE address = ?",
                 _stored(door),
                 entry and _stored(entry),
+                entry
+                and folded(f"~{line.address}", entry["name"], entry["about"], *entry["ask_about"]),
                 line.address,
             )
             return msgspec.structs.replace(line, door=door)

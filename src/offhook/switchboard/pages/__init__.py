@@ -12,6 +12,8 @@ from offhook.switchboard.routes import identify, refused
 from offhook.switchboard.service import SwitchboardService
 from offhook.switchboard.settings import DAY, MINUTE, SwitchboardSettings
 
+MAX_SEARCH_CHARS = 100
+
 _PAIRING_SCRIPT = "missed.js"
 _PUBLIC = {"X-Content-Type-Options": "nosniff"}
 
@@ -23,13 +25,14 @@ def page_routes(service: SwitchboardService) -> list[BaseRoute]:
     async def directory(request: Request) -> Response:
         try:
             await identify(service, request)
-            page = await service.directory(request.query_params.get("after", ""))
+            typed = request.query_params.get("q", "").strip()[:MAX_SEARCH_CHARS]
+            page = await service.directory(request.query_params.get("after", ""), typed)
         except Refusal as refusal:
             return refused(refusal)
-        return plain.respond("directory.html", 200, _PUBLIC, **page)
+        return plain.respond("directory.html", 200, _PUBLIC, typed=typed, **page)
 
     async def missed(request: Request) -> Response:
-        return pairing.respond("missed.html", base=base)
+        return pairing.respond("missed.html")
 
     async def worker(request: Request) -> Response:
         script = asset(__package__, "templates", _PAIRING_SCRIPT)

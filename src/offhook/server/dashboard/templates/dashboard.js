@@ -1,6 +1,4 @@
-// Every page reads without this. It adds playback, live updates and the reader's own time zone.
-const POLL_MS = 1000;
-const all = (selector, within = document) => [...within.querySelectorAll(selector)];
+// A replay reads without this. It adds playback.
 const minutes = (s) => `${Math.floor(s / 60)}:${String(Math.floor(s % 60)).padStart(2, "0")}`;
 
 function player(root) {
@@ -62,22 +60,6 @@ function player(root) {
     };
 }
 
-// The server renders the part, and escapes it like any page.
-async function poll(part, shown = "") {
-  try {
-    const reply = document.hidden ? null : await fetch(part.dataset.poll);
-    const html = reply?.ok ? (await reply.text()).trim() : "";
-    if (html !== shown) part.innerHTML = shown = html;
-    if (reply?.status === 401) return;
-  } catch {
-    part.innerHTML = shown = ""; // the server is away, so nothing is known to be live
-  }
-  setTimeout(poll, POLL_MS, part, shown);
-}
-
-const local = new Intl.DateTimeFormat([], { day: "numeric", month: "short", hour: "numeric", minute: "2-digit" });
-for (const time of all("time[data-local]")) time.textContent = local.format(new Date(time.dateTime));
 for (const button of all("[data-print]")) button.onclick = () => print();
 for (const input of all("[data-select]")) input.onfocus = () => input.select();
 all(".replay").forEach(player);
-all("[data-poll]").forEach((part) => poll(part));

@@ -1,6 +1,7 @@
 // Both the pairing page's script and its service worker, which share what the device keeps.
-// The line's secret is read from the URL's fragment, sent once as a header, and never stored.
+// The line's secret is typed, or read from the URL's fragment. It goes in a header, and is never stored.
 const MAX_ALERTS = 200;
+const REREAD_MS = 10000;
 
 const shelf = () => caches.open("missed");
 const load = async (name, otherwise) => (await (await shelf()).match(name))?.json() ?? otherwise;
@@ -64,17 +65,36 @@ function worker() {
 
 function page() {
   const part = (id) => document.getElementById(id);
-  const secret = () => new URLSearchParams(location.hash.slice(1)).get("s")?.trim();
+  const canAlert = "serviceWorker" in navigator && "PushManager" in self;
+  const kept = (name, otherwise) => (canAlert ? load(name, otherwise) : otherwise);
+  let secret = null;
+  let notes = null; // what the line itself has, once its secret has opened them
+
+  async function readNotes() {
+    try {
+      notes = secret && (await post("slips", secret));
+    } catch (error) {
+      if (error.code !== "bad_pass") throw error;
+      secret = notes = null;
+      throw new Error("That is not a line's current secret. Check it, and try again.");
+    }
+  }
 
   async function draw() {
-    const lines = Object.keys(await load("tokens", {})).map(named);
-    const alerts = await load("alerts", []);
-    part("state").textContent = lines.length ? `Alerts are on for ${lines.join(", ")}` : "Alerts are off on this device";
-    part("on").hidden = !secret();
+    const lines = Object.keys(await kept("tokens", {})).map(named);
+    const slips = notes?.slips.map((slip) => ({ ...slip, line: notes.line })) ?? [];
+    const once = new Map([...slips, ...(await kept("alerts", []))].map((each) => [`${each.line} ${each.from} ${each.at}`, each]));
+    const missed = [...once.values()].sort((a, b) => b.at.localeCompare(a.at));
+    part("unlock").hidden = Boolean(notes);
+    part("list").hidden = !notes && !missed.length;
+    part("whose").textContent = notes ? `To ${named(notes.line)}` : "Alerts that reached this device";
+    part("none").hidden = !(part("clear").hidden = !missed.length);
+    part("alerts").replaceChildren(...missed.map(row));
+    part("state").textContent = !canAlert
+      ? "This browser cannot take alerts here. They need HTTPS."
+      : lines.length ? `Alerts are on for ${lines.join(", ")}` : "Alerts are off on this device";
+    part("on").hidden = !canAlert || !notes || lines.includes(named(notes.line));
     part("off").hidden = !lines.length;
-    part("how").hidden = Boolean(secret() || lines.length);
-    part("none").hidden = !(part("clear").hidden = !alerts.length);
-    part("alerts").replaceChildren(...alerts.map(row));
   }
 
   function row(alert) {
@@ -90,35 +110,45 @@ function page() {
     return navigator.serviceWorker.ready;
   }
 
+  const show = (error) => Object.assign(part("problem"), { hidden: false, textContent: error.message });
   const attempt = (work) => async () => {
     part("problem").hidden = true;
     try {
       await work();
     } catch (error) {
-      Object.assign(part("problem"), { hidden: false, textContent: error.message });
+      show(error);
     }
     await draw();
   };
 
-  if (!("serviceWorker" in navigator && "PushManager" in self)) {
-    part("state").textContent = "This browser cannot take alerts here. They need HTTPS.";
-    part("how").hidden = false;
-    return;
-  }
+  const open = (given) => attempt(() => ((secret = given?.trim() || secret), readNotes()))();
+  const openFragment = () => open(new URLSearchParams(location.hash.slice(1)).get("s"));
+
+  part("unlock").onsubmit = (event) => {
+    event.preventDefault();
+    open(event.target.elements[0].value);
+    event.target.reset();
+  };
   part("on").onclick = attempt(async () => {
     if ((await Notification.requestPermission()) !== "granted")
       throw new Error("Allow notifications for this site, and try again.");
     const subscription = await subscribe(await registration());
-    const { line, token } = await post("devices", secret(), { subscription });
+    const { line, token } = await post("devices", secret, { subscription });
     await update("tokens", {}, (tokens) => ({ ...tokens, [line]: token }));
     history.replaceState(null, "", location.pathname);
   });
   part("off").onclick = attempt(() =>
     update("tokens", {}, (tokens) => eachPairing(tokens, "devices/remove", {}, true)),
   );
-  part("clear").onclick = attempt(() => save("alerts", []));
-  changes.onmessage = self.onhashchange = draw;
-  draw().then(attempt(async () => renew(await registration())));
+  part("clear").onclick = attempt(async () => {
+    if (notes?.done) await post("slips", secret, { done: notes.done });
+    if (canAlert) await save("alerts", []);
+    await readNotes();
+  });
+  changes.onmessage = draw;
+  self.onhashchange = openFragment;
+  setInterval(() => secret && !document.hidden && attempt(readNotes)(), REREAD_MS);
+  openFragment().then(async () => canAlert && renew(await registration()).catch(show));
 }
 
 if ("document" in self) page();

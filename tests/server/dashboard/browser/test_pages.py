@@ -1,12 +1,6 @@
-"""Each page in Chromium, with markup in every field that a caller controls.
-
-Set OFFHOOK_SCREENSHOTS to a folder to keep each page there, light and dark, narrow and wide.
-"""
+"""Each page in Chromium, with markup in every field that a caller controls."""
 
 import json
-import os
-from contextlib import AsyncExitStack
-from pathlib import Path
 
 import pytest
 from cryptography.hazmat.primitives.asymmetric import ec
@@ -16,7 +10,6 @@ from offhook.calls.tasks import Book, Message, Principal, Quote
 from offhook.calls.transcript import Turn
 from offhook.conversation.ongoing import in_view
 from offhook.conversation.timeline import Timeline
-from offhook.legs.memory import MemoryNetwork
 from offhook.protocols.signing import b64url
 from tests.server.dashboard.scene import (
     CONFIRMED,
@@ -26,92 +19,9 @@ from tests.server.dashboard.scene import (
     login_link,
     open_scene,
 )
-from tests.support import needs
-from tests.support.parties import CALLER_NUMBER, open_world, yes
+from tests.support.parties import CALLER_NUMBER, yes
 
 pytestmark = pytest.mark.peers
-
-PHONE, DESKTOP = {"width": 390, "height": 800}, {"width": 1440, "height": 900}
-ONLY_LOOPBACK = "MAP *.example 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
-SERIOUS = """async () => (await axe.run({resultTypes: ["violations"]})).violations
-    .filter(found => ["serious", "critical"].includes(found.impact))
-    .map(found => [found.id, found.nodes[0].html, found.nodes[0].failureSummary])"""
-
-
-class Tab:
-    def __init__(self, page, axe):
-        self.page, self._axe, self.problems = page, axe, []
-        page.on("pageerror", lambda error: self.problems.append(str(error)))
-        page.on("console", self._note)
-
-    def _note(self, message):
-        if "Content Security Policy" in message.text:
-            self.problems.append(message.text)
-
-    async def log_in(self, node, business=None):
-        await self.page.goto(await login_link(node, business))
-        await self.press("Open the dashboard")
-        await self.page.get_by_role("button", name="Log out").wait_for()
-
-    async def press(self, name):
-        await self.page.get_by_role("button", name=name, exact=True).first.click()
-
-    async def sees(self, text):
-        await self.page.get_by_text(text).locator("visible=true").first.wait_for()
-
-    async def check(self, name, url=None, *, markup=False):
-        """No script ran, no rule was broken, nothing overflows, and axe finds nothing serious."""
-        page = self.page
-        if url:
-            await page.goto(url)
-        await page.wait_for_load_state()
-        if markup:
-            await self.sees(MARKUP)
-        if folder := os.environ.get("OFFHOOK_SCREENSHOTS"):
-            await self._photograph(Path(folder), name)
-        await page.evaluate(self._axe)
-        for scheme, size in ("dark", PHONE), ("light", DESKTOP):
-            await page.emulate_media(color_scheme=scheme)
-            await page.set_viewport_size(size)
-            assert await page.evaluate(SERIOUS) == [], (name, scheme)
-            assert await page.evaluate("document.documentElement.scrollWidth") <= size["width"], (
-                name
-            )
-        assert not await page.evaluate("window.ran || document.querySelector('img')"), name
-        assert self.problems == [], name
-
-    async def _photograph(self, folder, name):
-        for scheme in "light", "dark":
-            for size in PHONE, DESKTOP:
-                await self.page.emulate_media(color_scheme=scheme)
-                await self.page.set_viewport_size(size)
-                path = folder / f"{name}-{scheme}-{size['width']}.png"
-                await self.page.screenshot(path=path, full_page=True, caret="initial")
-
-
-@pytest.fixture
-async def tab():
-    playwright, chromium = needs.module("playwright.async_api"), needs.program("chromium")
-    axe = Path(os.environ.get("AXE_CORE", "node_modules/axe-core/axe.min.js"))
-    if not axe.is_file():
-        needs.missing("axe-core: run `npm install axe-core`, or set AXE_CORE to its axe.min.js")
-    async with AsyncExitStack() as stack:
-        driver = await stack.enter_async_context(playwright.async_playwright())
-        flags = [f"--host-resolver-rules={ONLY_LOOPBACK}", "--ignore-certificate-errors"]
-        browser = await driver.chromium.launch(
-            executable_path=chromium, args=[*flags, "--no-proxy-server"]
-        )
-        stack.push_async_callback(browser.close)
-        context = await browser.new_context(permissions=["notifications"])
-        yield Tab(await context.new_page(), axe.read_text("utf-8"))
-
-
-@pytest.fixture
-async def world(tmp_path, certificates, resolver):
-    """In real time, which is the browser's."""
-    async with open_world(tmp_path, certificates, resolver) as world:
-        world.network = MemoryNetwork(speed=20)
-        yield world
 
 
 async def test_empty_pages_and_the_way_in_and_out(scene, tab):
@@ -127,6 +37,7 @@ async def test_empty_pages_and_the_way_in_and_out(scene, tab):
     await tab.check("calls-empty")
     await tab.check("businesses", f"{host}/desk")
     await tab.check("desk-empty", f"{host}/desk/salon")
+    await tab.check("inbox-empty", f"{host}/desk/salon/inbox")
     await tab.check("accuracy", f"{host}/accuracy")
     await tab.check("not-found", f"{host}/desk/nobody")
     await tab.log_in(scene.platform)
@@ -145,18 +56,16 @@ async def test_a_front_desk_shows_a_callers_markup_as_text(world, tab):
     report = await scene.call(*tasks, principal=Principal(MARKUP, CALLER_NUMBER), approver=yes)
     assert report.done, report.reasons
     await ask_for_review(scene.host.business, MARKUP)
-    day, page = report.bundles[0]["receipt"]["details"]["start"][:10], tab.page
+    page = tab.page
     await tab.log_in(scene.host, "business")
-    await page.goto(f"{page.url}?day={day}")
 
-    await page.get_by_text("Set do-not-call").click()
-    await page.get_by_label("platform's domain").fill("spam.example")
-    await tab.press("Refuse for 30 days")
-    await page.get_by_text("Add a booking").click()
-    await page.get_by_label("Name").fill(MARKUP)
-    await page.get_by_label("Time", exact=True).fill("03:00")
-    await tab.press("Book")
-    await tab.sees("outside your hours")
+    await page.get_by_role("link", name="Inbox").click()
+    await tab.check("inbox", markup=True)
+    await page.get_by_label("Search everything").fill(MARKUP)
+    await page.keyboard.press("Enter")
+    await tab.sees("Results for")
+    await tab.check("search", markup=True)
+    await page.locator(".linked a").first.click()
     handoff = scene.host.runtime, "business", Timeline(), "inbound", MARKUP
     async with in_view(*handoff, recorded=lambda: False, waits_for_staff=lambda: True):
         await tab.sees("waiting for a person")
@@ -188,8 +97,10 @@ async def test_a_call_is_watched_and_approved_as_it_happens(world, tab):
     calling, question = await scene.ask_to_cancel(principal=Principal(MARKUP, CALLER_NUMBER))
 
     await tab.sees("Live")
+    await tab.sees("waiting for your approval")
+    assert (await tab.page.title()).startswith("(1) ")
     await tab.check("calls-live")
-    await tab.page.get_by_role("link", name="Approvals").click()
+    await tab.page.get_by_role("link", name="Approvals 1").click()
     await tab.check("approvals", markup=True)
     await tab.check("approval-link", scene.platform.parties.approvals.link(question), markup=True)
     assert not calling.done()
@@ -209,7 +120,7 @@ async def test_a_replay_plays_scrubs_and_stands_beside_another(scene, tab):
     await keep_call(scene.host, "business", "plain")
     await tab.log_in(scene.host)
     page = tab.page
-    await page.get_by_label("Search").fill(MARKUP)
+    await page.get_by_label("Search", exact=True).fill(MARKUP)
     await tab.press("Search")
     await tab.check("calls", markup=True)
     await page.locator(".calls a").click()
@@ -244,7 +155,8 @@ async def test_a_device_pairs_without_the_secret_in_any_url_and_keeps_its_alerts
     scene = await open_scene(world, host_tables={"switchboard": {}})
     base, page, asked = scene.host.runtime.public_url, tab.page, []
     owner = await scene.visitor(scene.host, logged_in=False)
-    secret = json.loads((await owner.get("/register?kind=private")).text)["secret"]
+    line = json.loads((await owner.get("/register?kind=private")).text)
+    secret = line["secret"]
     # A real subscription would come from a push service, so this one is made up.
     key = ec.generate_private_key(ec.SECP256R1()).public_key()
     point = key.public_bytes(Encoding.X962, PublicFormat.UncompressedPoint)
@@ -262,6 +174,15 @@ async def test_a_device_pairs_without_the_secret_in_any_url_and_keeps_its_alerts
         return json.loads((await owner.get(f"/line?s={secret}")).text)["devices"]
 
     await tab.check("missed-empty", f"{base}/missed#s={secret}")
+    await tab.sees("No missed calls")
+    other = json.loads((await owner.get("/register?kind=private")).text)
+    await owner.request("POST", "/line", json={"s": secret, "web_calls": True})
+    await owner.get(f"/call/{line['address']}?s={other['secret']}")
+    await page.goto(f"{base}/missed")
+    assert not await page.get_by_text("No missed calls").is_visible()
+    await page.get_by_label("Your line's secret").fill(secret)
+    await tab.press("Show missed calls")
+    await tab.sees(f"Knock from private line {other['address'][:12]}")
     assert await devices() == []
     await tab.press("Turn alerts on")
     await tab.sees("Alerts are on for")
@@ -294,7 +215,12 @@ async def test_the_directory_shows_an_owners_markup_as_text(world, resolver, tab
     resolver.records["_agentline.luigis.example"] = [asked["challenge"]]
     secret = (await post("/register/verify", **domain))["secret"]
     markup = "<img src=x onerror=ran=1><script>ran=1</script>"  # a dotted name is refused as a link
-    await post("/line", s=secret, directory={"name": markup, "about": markup})
+    await post("/line", s=secret, directory={"name": markup, "about": f"Café {markup}"})
 
     await tab.check("directory", url)
     assert await tab.page.get_by_text(markup).count() == 2
+    for typed, found in ("CAFE luigis", 2), ("about", 0):
+        await tab.page.get_by_label("Search the directory").fill(typed)
+        async with tab.page.expect_navigation():
+            await tab.press("Search")
+        assert await tab.page.get_by_text(markup).count() == found
