@@ -19,6 +19,7 @@ from offhook.legs.sip import SipSettings, open_sip_phone
 from offhook.runtime.settings import load
 from offhook.server.config import Config
 from offhook.testing.practice import PEERS
+from offhook.testing.simulator import Scenarios
 from tests.legs.support import BabblingVoice, answered_by, next_keys, port_of
 from tests.support import needs
 from tests.support.commands import PAGES, ROOT, code_blocks, run_block
@@ -75,7 +76,10 @@ def test_the_settings_load(block, tmp_path, monkeypatch):
     path = tmp_path / "offhook.toml"
     path.write_text("\n".join(f"{key} = {as_toml(value)}" for key, value in whole.items()))
 
-    assert load(path, Config) != Config()
+    if "now" in shown:
+        assert load(path, Scenarios).all
+    else:
+        assert load(path, Config) != Config()
 
 
 @pytest.mark.parametrize("block", blocks("json"))

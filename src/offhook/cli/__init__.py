@@ -50,6 +50,7 @@ _HEADINGS = {
     },
     "Test": {
         "practice": ("practice:practice", "Answer calls as a bot, a menu or a person."),
+        "simulate": ("simulate:simulate", "Test your reception and caller on simulated people."),
         "conform": ("conform:conform", "Test a card, a caller or an answerer against ATEP."),
     },
 }
