@@ -1,76 +1,70 @@
-"""Calls judged a second on one core, from the export to the verdict.
+"""Calls judged a second on one core, the wait for a live turn, and one call from the shell.
 
-The peer is the same judge with the baseline for its detector. Both detectors answer after every
-turn, as a time to detection needs. The peer's time is the judge's, less our detector's, plus the
-baseline's. Also gives the wait for a live turn, and the memory of `offhook judge` as input grows.
+It has no peer: no other program does this work. The ratio is to our own floor, which is the time
+that the reader's encoder alone takes over the same turns.
 """
 
+import statistics
 import subprocess
 import time
-from collections.abc import Callable, Iterable
-from itertools import chain, cycle, islice
+from collections.abc import Callable
 
 import msgspec
 
 import offhook
-from benchmarks.harness import OFFHOOK, Result, Server
-from evaluation.baseline import Baseline
-from evaluation.data import written_calls
-from evaluation.scores import exported
-from offhook.calls.transcript import Turn
-from offhook.verdict.detector import Detector, detect
+from benchmarks.harness import OFFHOOK, Result
+from evaluation.scores import transcript_of
+from evaluation.sets import blind_calls
+from offhook.language.reader import LearnedReader, pieces_of
+from offhook.language.reader.model import shipped_model
+from offhook.language.request import RequestRecord
+from offhook.verdict.detector import Detector
 
-ROUNDS = 3
-FEW, MANY = 2500, 25_000  # calls in a stream. By the first, it has met every call once.
-LONG_CALL_TURNS = 300
+CALLS = 300
+SHELL_RUNS = 5
 
 
 def measure() -> Result:
-    calls = [call for call in written_calls() if call.label]
-    exports = [exported(call) for call in calls]
-    baseline = Baseline(calls)
-    turns = [call.plain_turns() for call in calls]
-    whole = _best_seconds(lambda: [offhook.judge(each) for each in exports])
-    detector = _best_seconds(lambda: [detect(each) for each in turns])
-    theirs = _best_seconds(lambda: [baseline.follow(each) for each in turns])
-    ours, peer = len(calls) / whole, len(calls) / (whole - detector + theirs)
+    everything = blind_calls()
+    calls = [transcript_of(call) for call in everything[:: max(len(everything) // CALLS, 1)]]
+    offhook.judge(calls[0])
+    texts = [piece for call in calls for turn in call.turns for piece in pieces_of(turn.text)]
+    ours = len(calls) / _cold_seconds(lambda: [offhook.judge(call) for call in calls])
+    floor = len(calls) / _cold_seconds(lambda: [shipped_model().encode(text) for text in texts])
+    waits = sorted(wait for call in calls[::3] for wait in _live_ms(call))
     details = {
-        "calls a second by our detector alone": len(calls) / detector,
-        "calls a second by the baseline alone": len(calls) / theirs,
-        "ms for the slowest live turn (goal 20)": max(map(_slowest_turn_ms, turns)),
-        f"ms for the slowest in a call of {LONG_CALL_TURNS} turns": _slowest_turn_ms(
-            islice(chain(*turns), LONG_CALL_TURNS)
-        ),
-        **_streaming_memory(exports),
+        "turns a call": sum(len(call.turns) for call in calls) / len(calls),
+        "ms for the median live turn": statistics.median(waits),
+        "ms for the slowest live turn": waits[-1],
+        "ms for one call from the shell": 1000 * _shell_seconds(calls[0]),
     }
-    return Result("judge", ours, peer, "calls a second", ours / peer, details)
+    return Result("judge", ours, floor, "calls a second", ours / floor, details)
 
 
-def _slowest_turn_ms(turns: Iterable[Turn]) -> float:
-    detector = Detector()
-    return 1000 * max(_seconds(lambda turn=turn: detector.hear(turn)) for turn in turns)
+def _live_ms(call: offhook.Transcript) -> list[float]:
+    """Each turn through the reader, the record and the detector."""
+    reader, detector = LearnedReader(call.goal), Detector()
+    record = RequestRecord(call.goal, reader.commitment)
+
+    def hear(at: int, turn: offhook.Turn) -> None:
+        role = "caller" if turn.speaker == "us" else "business"
+        record.hear(at, role, turn.text, reader.read(role, turn.text))
+        detector.hear(turn)
+
+    return [1000 * _cold_seconds(lambda each=each: hear(*each)) for each in enumerate(call.turns)]
 
 
-def _streaming_memory(exports: list[dict[str, object]]) -> dict[str, float]:
-    """A pipe holds only a few calls, so the judge is close behind the writer."""
-    lines, figures = cycle(msgspec.json.encode(each) + b"\n" for each in exports), {}
-    with subprocess.Popen(
-        [*OFFHOOK, "judge", "-", "--json"], stdin=subprocess.PIPE, stdout=subprocess.DEVNULL
-    ) as judge:
-        for so_far, more in ((FEW, FEW), (MANY, MANY - FEW)):
-            judge.stdin.writelines(islice(lines, more))
-            mebibytes = Server(judge.pid).memory_bytes() / 2**20
-            figures[f"MiB after streaming {so_far:,} calls"] = mebibytes
-    if judge.returncode:
-        raise RuntimeError("`offhook judge` could not read a call")
-    return figures
+def _shell_seconds(call: offhook.Transcript) -> float:
+    command, export, times = [*OFFHOOK, "judge", "-", "--json"], msgspec.json.encode(call), []
+    for _ in range(SHELL_RUNS):
+        began = time.perf_counter()
+        subprocess.run(command, input=export, stdout=subprocess.DEVNULL, check=True)
+        times.append(time.perf_counter() - began)
+    return statistics.median(times)
 
 
-def _best_seconds(work: Callable[[], object]) -> float:
-    return min(_seconds(work) for _ in range(ROUNDS))
-
-
-def _seconds(work: Callable[[], object]) -> float:
+def _cold_seconds(work: Callable[[], object]) -> float:
+    shipped_model().encode.cache_clear()
     began = time.process_time()
     work()
     return time.process_time() - began

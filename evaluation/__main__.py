@@ -1,4 +1,4 @@
-"""`python -m evaluation train | report | blind NAME`."""
+"""`python -m evaluation train-reader | train-detector | tune | report`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -7,14 +7,14 @@ import msgspec
 from cyclopts import App, Parameter
 from threadpoolctl import threadpool_limits
 
-from evaluation.baseline import Baseline
-from evaluation.blind import blind_calls, score_blind
-from evaluation.data import CORPORA, ROOT, training_calls
+from evaluation.data import CORPORA, ROOT, Call, public_calls, written_calls
+from evaluation.detector import Recipe, Trainer
+from evaluation.reader.lessons import dialogue_calls
 from evaluation.report import scores_table, write_report
-from evaluation.robot_question import read_questions, train_recognizer
-from evaluation.scores import score
-from evaluation.training import Recipe, Trainer
+from evaluation.scores import judged, score
+from evaluation.sets import tuning_calls
 from offhook.errors import OffhookError
+from offhook.language.reader.model import WEIGHTS
 
 VERDICT = ROOT / "src" / "offhook" / "verdict"
 REPORTS = ROOT / "docs" / "evaluation.md", VERDICT / "evaluation.md"
@@ -25,53 +25,52 @@ app = App(name="python -m evaluation", version_flags=[])
 
 
 @app.command
-def train(*, corpora: Corpora = CORPORA) -> None:
-    """Rebuild the weights of the judge and of the asks-if-robot recognizer."""
-    calls = training_calls(corpora)
-    _save(VERDICT / "detector" / "weights.json", Trainer(calls).train(Recipe()))
-    _save(VERDICT / "robot_question.json", train_recognizer(read_questions(corpora, calls)))
+def train_reader(*, corpora: Corpora = CORPORA, out: Path = WEIGHTS) -> None:
+    """Rebuild the reader, from a fixed seed. It needs requirements/training.txt."""
+    from evaluation.reader.training import train
+
+    train(corpora, out)
+
+
+@app.command
+def train_detector(*, corpora: Corpora = CORPORA) -> None:
+    """Rebuild the detector's linear model."""
+    with threadpool_limits(1):  # sums in one order, so that a rebuild gives the same weights
+        weights = Trainer(_training_calls(corpora)).train(Recipe())
+    text = msgspec.json.encode(weights).decode().replace(',"', ',\n"')  # so that a diff reads well
+    _write(VERDICT / "detector" / "weights.json", text + "\n")
+
+
+@app.command
+def tune() -> None:
+    """Score the calls that are kept for setting thresholds, and list the wrong verdicts."""
+    results = judged(tuning_calls())
+    for call, verdict in results:
+        if call.happened not in (None, verdict.happened) or call.label not in (None, verdict.label):
+            print(f"{call.id}: {verdict.label}, {verdict.reasons[0]}")
+    print(scores_table({"Tuning calls": score(results)}))
 
 
 @app.command
 def report(*, corpora: Corpora = CORPORA) -> None:
     """Write docs/evaluation.md, and the package's copy that the dashboard shows."""
-    calls = training_calls(corpora)
-    text = write_report(calls, read_questions(corpora, calls))
+    text = write_report(corpora, _training_calls(corpora))
     for path in REPORTS:
-        path.write_text(text, "utf-8")
-        print(f"wrote {path.relative_to(ROOT)}")
+        _write(path, text)
 
 
-@app.command
-def blind(name: str, *, errors: bool = False, corpora: Corpora = CORPORA) -> None:
-    """Score evaluation/calls/blind-NAME.jsonl, and record its first score for good.
-
-    Parameters
-    ----------
-    errors
-        List the calls that it gets wrong. The set is then no longer blind.
-    """
-    name = name.removeprefix("blind-").removesuffix(".jsonl")
-    calls = blind_calls(name)
-    record, answers = score_blind(name, calls, Baseline(training_calls(corpora)), looking=errors)
-    print(scores_table({"First": record.first, "Now": score(answers), "Baseline": record.baseline}))
-    for answer in answers if errors else ():
-        call = answer.call
-        if not answer.right or call.label not in (None, answer.label):
-            said = f"{answer.counterpart} at {answer.confidence:.0%}, {answer.label}"
-            print(f"{call.id}: is {call.counterpart}, {call.label}; said {said}")
+def _training_calls(corpora: Path) -> list[Call]:
+    calls = public_calls(corpora) + written_calls() + dialogue_calls()
+    return [call for call in calls if not call.held_out and call.counterpart != "unknown"]
 
 
-def _save(path: Path, weights: object) -> None:
-    """Compact JSON with a line for each weight, so that a change shows in a diff."""
-    text = msgspec.json.encode(weights).decode().replace(',"', ',\n"')
-    path.write_text(text + "\n", "utf-8")
+def _write(path: Path, text: str) -> None:
+    path.write_text(text, "utf-8")
     print(f"wrote {path.relative_to(ROOT)}")
 
 
 if __name__ == "__main__":
     try:
-        with threadpool_limits(1):  # sums in one order, so that a rebuild gives the same weights
-            app()
+        app()
     except OffhookError as error:
         raise SystemExit(f"error: {error}") from error

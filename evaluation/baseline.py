@@ -13,8 +13,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from evaluation.data import Call, worth_of
-from evaluation.scores import Answer
-from evaluation.training import PRIORS
+from evaluation.detector import PRIORS
 from offhook.calls.transcript import Turn
 from offhook.verdict.detector.features import (
     DISCLOSURES,
@@ -41,23 +40,9 @@ class Baseline:
         self._model = make_pipeline(StandardScaler(), LogisticRegression(max_iter=1000))
         self._model.fit(rows, classes, logisticregression__sample_weight=worth)
 
-    def follow(self, turns: Sequence[Turn]) -> list[str]:
-        """Its answer after each of their turns, which a time to detection needs."""
-        heard = (
-            features(turns[: at + 1]) for at, turn in enumerate(turns) if turn.speaker == "them"
-        )
-        rows = [list(row.values()) for row in heard if row]
-        return list(self._model.predict(rows)) if rows else []
-
-    def answers(self, calls: Sequence[Call]) -> list[Answer]:
-        return [self._answer(call) for call in calls]
-
-    def _answer(self, call: Call) -> Answer:
+    def counterpart(self, call: Call) -> str:
         row = features(call.plain_turns())
-        if not row:
-            return Answer(call, "unknown", 0.0)
-        chances = self._model.predict_proba([list(row.values())])[0]
-        return Answer(call, str(self._model.classes_[chances.argmax()]), float(chances.max()))
+        return str(self._model.predict([list(row.values())])[0]) if row else "unknown"
 
 
 def features(turns: Sequence[Turn]) -> dict[str, float]:

@@ -9,7 +9,7 @@ import msgspec
 from msgspec import Struct
 
 from offhook.calls.transcript import Commitment, Speaker, Turn
-from offhook.calls.verdict import Counterpart, IvrKind, Label
+from offhook.calls.verdict import AgreedTerms, Counterpart, IvrKind, Label
 from offhook.errors import InputError
 
 ROOT = Path(__file__).parents[1]
@@ -17,6 +17,8 @@ CALLS = ROOT / "evaluation" / "calls"
 CORPORA = ROOT.parent / "shared" / "corpora"
 # How many calls each corpus counts as: each is one class on one topic, so size is not worth.
 CORPUS_WORTH = {
+    "agent_clinic": 30,
+    "agent_openbenchmarks": 120,
     "agent_eva_runs": 15,
     "agent_eva_written": 20,
     "human_dstc10": 50,
@@ -25,9 +27,15 @@ CORPUS_WORTH = {
     "ivr_asterisk": 45,
     "ivr_ftc_robocalls": 25,
 }
-SPENT = ("blind-1", "blind-2", "blind-3", "blind-4")  # their errors were read, so they train
 WRITTEN = "written"
-FOLDS = 5
+# These dialogues have only agents, and would otherwise make an agent the likeliest answer.
+ONE_SIDED = {f"{WRITTEN}-{name}": 60 for name in ("callers", "clinic", "practice", "receptionist")}
+HELD_OUT_ONE_IN = 10
+
+
+def is_held_out(name: str) -> bool:
+    """A tenth of every source is never trained on."""
+    return zlib.crc32(name.encode()) % HELD_OUT_ONE_IN == 0
 
 
 class LabelledTurn(Struct, frozen=True, omit_defaults=True):
@@ -45,7 +53,7 @@ class LabelledTurn(Struct, frozen=True, omit_defaults=True):
 
 class Call(Struct, frozen=True, kw_only=True, omit_defaults=True):
     id: str
-    counterpart: Counterpart
+    counterpart: Counterpart = "unknown"
     turns: tuple[LabelledTurn, ...]
     source: str = ""
     language: str = "en"
@@ -55,16 +63,22 @@ class Call(Struct, frozen=True, kw_only=True, omit_defaults=True):
     commitment: Commitment | None = None
     reported_complete: bool | None = None
     label: Label | None = None
+    started_at: str | None = None
+    happened: bool | None = None
+    terms: AgreedTerms | None = None
 
     @property
     def written(self) -> bool:
         return self.source.startswith(WRITTEN)
 
     @property
-    def fold(self) -> int:
-        # Recordings of one robocall script share the number in their id, and so a fold.
-        group = self.id.rpartition("-")[0] if self.source == "ivr_ftc_robocalls" else self.id
-        return zlib.crc32(group.encode()) % FOLDS
+    def group(self) -> str:
+        """Recordings of one robocall script share the number in their id."""
+        return self.id.rpartition("-")[0] if self.source == "ivr_ftc_robocalls" else self.id
+
+    @property
+    def held_out(self) -> bool:
+        return is_held_out(self.group)
 
     def plain_turns(self) -> list[Turn]:
         return [turn.plain() for turn in self.turns]
@@ -84,7 +98,7 @@ def read_calls(path: Path, source: str) -> list[Call]:
 
 def written_calls() -> list[Call]:
     """`train-a1` and `train-a2` are batches by one author, and so one source: `written-a`."""
-    paths = [*sorted(CALLS.glob("train-*.jsonl")), *(CALLS / f"{name}.jsonl" for name in SPENT)]
+    paths = sorted(CALLS.glob("train-*.jsonl"))
     return [
         call
         for path in paths
@@ -92,14 +106,15 @@ def written_calls() -> list[Call]:
     ]
 
 
-def training_calls(corpora: Path) -> list[Call]:
-    public = [call for name in CORPUS_WORTH for call in read_calls(corpora / f"{name}.jsonl", name)]
-    return public + written_calls()
+def public_calls(corpora: Path) -> list[Call]:
+    """The corpora that show who was speaking."""
+    return [call for name in CORPUS_WORTH for call in read_calls(corpora / f"{name}.jsonl", name)]
 
 
 def worth_of(calls: Sequence[Call]) -> list[float]:
     """Each call's weight in training: 1, or its share of what its corpus is worth."""
     sizes = Counter(call.source for call in calls)
     return [
-        CORPUS_WORTH.get(call.source, sizes[call.source]) / sizes[call.source] for call in calls
+        (CORPUS_WORTH | ONE_SIDED).get(call.source, sizes[call.source]) / sizes[call.source]
+        for call in calls
     ]

@@ -1,38 +1,20 @@
-"""The figures that say how good a set of answers is."""
+"""Judges labelled calls, and counts how often the verdicts are right."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from statistics import median
+from datetime import datetime
+from typing import NamedTuple
 
-import msgspec
 from msgspec import Struct
-from sklearn.metrics import f1_score
 
 import offhook
 from evaluation.data import Call
-from offhook.calls.verdict import Counterpart, Label
-from offhook.verdict.detector.weights import CLASSES, Weights
-
-CONFIDENT = 0.85
-TRUST: dict[Label, int] = {
-    "refused": 0,
-    "unverified": 0,
-    "agent_asserted": 1,
-    "system_asserted": 2,
-    "human_attested": 3,
-}
+from offhook.verdict.detector.weights import Weights
 
 
-class Answer(Struct, frozen=True):
+class Judged(NamedTuple):
     call: Call
-    counterpart: Counterpart
-    confidence: float
-    decided_at: float | None = None
-    label: Label | None = None
-
-    @property
-    def right(self) -> bool:
-        return self.counterpart == self.call.counterpart
+    verdict: offhook.Verdict
 
 
 class Share(Struct, frozen=True, array_like=True):
@@ -40,39 +22,35 @@ class Share(Struct, frozen=True, array_like=True):
     of: int
 
     def __str__(self) -> str:
-        return f"{self.count / self.of:.1%} ({self.count}/{self.of})" if self.of else "n/a"
+        return f"{self.count / self.of:.1%} ({self.count:,} of {self.of:,})" if self.of else ""
 
 
 class Scores(Struct, frozen=True):
-    counterpart_right: Share
-    right_on_hard_calls: Share
-    macro_f1: float
-    machines_taken_for_people: Share
-    machines_confidently_taken_for_people: Share
-    people_taken_for_machines: Share
-    label_agrees: Share
-    false_human_attested: Share
-    over_trusting_labels: Share
-    empty_bot_confirmations_refused: Share
+    """Each share is of the calls whose labels bear on it."""
+
+    happened_is_right: Share
+    successes_found: Share
+    failures_counted_as_done: Share
+    terms_are_right: Share
+    counterpart_is_right: Share
+    label_is_right: Share
     human_confirmations_that_count: Share
-    median_seconds_to_detection: float | None
-    confusion: dict[str, dict[str, int]]
-    """Counts by the truth, then by the answer."""
+    wrongly_human_attested: Share
 
 
-def exported(call: Call) -> dict[str, object]:
-    """A call as a user's export would hold it, with none of its labels."""
-    return {
-        "turns": [msgspec.to_builtins(turn) for turn in call.plain_turns()],
-        "goal": call.goal,
-        "commitment": call.commitment,
-        "reported_complete": call.reported_complete,
-    }
+def transcript_of(call: Call) -> offhook.Transcript:
+    """A call with none of its labels, claimed as a success unless it says otherwise."""
+    return offhook.Transcript(
+        turns=tuple(call.plain_turns()),
+        goal=call.goal,
+        commitment=call.commitment,
+        started_at=datetime.fromisoformat(call.started_at) if call.started_at else None,
+        reported_complete=call.reported_complete is not False,
+    )
 
 
-def judged(call: Call, weights: Weights | None = None) -> Answer:
-    verdict = offhook.judge(exported(call), weights=weights)
-    return Answer(call, verdict.counterpart, verdict.confidence, verdict.decided_at, verdict.label)
+def judged(calls: Iterable[Call], weights: Weights | None = None) -> list[Judged]:
+    return [Judged(call, offhook.judge(transcript_of(call), weights=weights)) for call in calls]
 
 
 def share(facts: Iterable[bool]) -> Share:
@@ -80,37 +58,33 @@ def share(facts: Iterable[bool]) -> Share:
     return Share(counts[True], counts.total())
 
 
-def score(answers: Sequence[Answer]) -> Scores:
-    machines = [answer for answer in answers if answer.call.counterpart != "human"]
-    people = [answer for answer in answers if answer.call.counterpart == "human"]
-    labels = [(a.call.label, a.label) for a in answers if a.call.label and a.label]
-    times = [a.decided_at for a in answers if a.right and a.decided_at is not None]
-    truths = [answer.call.counterpart for answer in answers]
-    given = [answer.counterpart for answer in answers]
-    pairs = Counter(zip(truths, given, strict=True))
+def score(results: Sequence[Judged]) -> Scores:
+    """A verdict in doubt, and `unknown`, are wrong."""
+    labels = [(call.label, verdict.label) for call, verdict in results if call.label]
+    attested = [
+        verdict.label == "human_attested"
+        for call, verdict in results
+        if call.happened is False or call.label not in (None, "human_attested")
+    ]
     return Scores(
-        counterpart_right=share(answer.right for answer in answers),
-        right_on_hard_calls=share(answer.right for answer in answers if answer.call.hard),
-        macro_f1=round(f1_score(truths, given, labels=sorted(set(truths)), average="macro"), 3),
-        machines_taken_for_people=share(a.counterpart == "human" for a in machines),
-        machines_confidently_taken_for_people=share(
-            a.counterpart == "human" and a.confidence >= CONFIDENT for a in machines
+        happened_is_right=share(
+            v.happened == c.happened for c, v in results if c.happened is not None
         ),
-        people_taken_for_machines=share(a.counterpart in ("ivr", "agent") for a in people),
-        label_agrees=share(truth == label for truth, label in labels),
-        false_human_attested=share(
-            label == "human_attested" for truth, label in labels if truth != "human_attested"
+        successes_found=share(v.happened is True for c, v in results if c.happened),
+        failures_counted_as_done=share(v.done for c, v in results if c.happened is False),
+        terms_are_right=share(has_its_terms(c, v) for c, v in results if c.terms and v.happened),
+        counterpart_is_right=share(
+            v.counterpart == c.counterpart for c, v in results if c.counterpart != "unknown"
         ),
-        over_trusting_labels=share(TRUST[label] > TRUST[truth] for truth, label in labels),
-        empty_bot_confirmations_refused=_kept("refused", labels),
-        human_confirmations_that_count=_kept("human_attested", labels),
-        median_seconds_to_detection=round(median(times), 1) if times else None,
-        confusion={
-            truth: {answer: pairs[truth, answer] for answer in (*CLASSES, "unknown")}
-            for truth in CLASSES
-        },
+        label_is_right=share(truth == label for truth, label in labels),
+        human_confirmations_that_count=share(
+            label == truth for truth, label in labels if truth == "human_attested"
+        ),
+        wrongly_human_attested=share(attested),
     )
 
 
-def _kept(wanted: Label, labels: list[tuple[Label, Label]]) -> Share:
-    return share(label == wanted for truth, label in labels if truth == wanted)
+def has_its_terms(call: Call, verdict: offhook.Verdict) -> bool:
+    """Whether the day, the time and the party size are all right, as far as they are labelled."""
+    labelled = {item: getattr(call.terms, item, None) for item in ("day", "time", "party")}
+    return all(getattr(verdict.terms, i, None) == truth for i, truth in labelled.items() if truth)

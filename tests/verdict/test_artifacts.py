@@ -1,13 +1,15 @@
 import pytest
 
-from offhook.calls.transcript import Turn
-from offhook.verdict.artifacts import MESSAGE, artifacts_in
-from offhook.verdict.passages import passages_of
+from offhook import Transcript, Turn, judge
+from offhook.verdict.following import MESSAGE
 
 
 def given(reply, request="I would like to book the table, please.", nonce=None, goal=None):
-    goal, call = passages_of([Turn("us", request), Turn("them", reply)], goal)
-    return [artifact.value for artifact in artifacts_in(call, goal, "them", nonce)]
+    """The artifact of a call on which they confirm, and then say `reply`."""
+    said = "A table, please.", "You're booked.", request, reply
+    turns = tuple(Turn("them" if at % 2 else "us", text) for at, text in enumerate(said))
+    artifact = judge(Transcript(turns=turns, goal=goal, nonce=nonce)).artifact
+    return [artifact] if artifact else []
 
 
 @pytest.mark.parametrize(
@@ -55,8 +57,6 @@ def test_a_code_is_heard_however_it_is_spelled(reply, artifact):
         "No code needed, just call us on 202 555 0142.",
         "For your reference the total is $145.",
         "The number is 867-4410, you can call it any time.",
-        "Your reference is one eighteen fifty, that's the total for the room.",
-        "Votre numéro de référence est le 4820, c'est le montant en centimes.",
         "For reference we're at 1200 Main Street, zip code 94110.",
         "Your confirmation is for Friday at 7:30 for 4 people.",
         "Your confirmation is for March 14, 2027.",

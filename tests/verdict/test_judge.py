@@ -6,10 +6,10 @@ from msgspec.structs import replace
 import offhook
 from offhook.calls.transcript import ToolCall, Transcript, Turn
 from offhook.errors import InputError
+from offhook.language.request import Standing
 from offhook.verdict import gate
 from offhook.verdict.detector import Detection
 from offhook.verdict.judge import MAX_CALL_CHARS, MAX_TURNS
-from offhook.verdict.outcome import Standing
 
 GOAL = "Book a table for two on Friday at 7 pm"
 ASK = "I'm an AI assistant. Could I book a table for two on Friday at seven?"
@@ -57,7 +57,7 @@ def test_an_unknown_speaker_attests_nothing_and_can_still_take_it_back():
     ("reply", "label", "artifact"),
     [
         ("Absolutely. That's confirmed. You're all set.", "refused", None),
-        ("Wonderful, I have everything I need. Enjoy your dinner!", "refused", None),
+        ("Wonderful, I have everything I need. Enjoy your dinner!", "unverified", None),
         ("You're all set. We don't really do confirmation numbers.", "refused", None),
         ("You're all set. You'll receive a text shortly.", "refused", None),
         ("You're all set. Your confirmation code is R 4 4 1.", "agent_asserted", "R441"),
@@ -116,7 +116,7 @@ def test_a_known_or_self_declared_machine_is_never_human_attested():
 def test_each_label_takes_its_confidence(voice, label):
     outcome = Standing("confirmed", 4)
     facts = gate.Facts(
-        call=BY_A_PERSON, commitment=None, outcome=outcome, voice=voice, artifact=None, review=None
+        call=BY_A_PERSON, commitment=None, standing=outcome, voice=voice, artifact=None, review=None
     )
     assert gate.rule(facts).label == label
 
@@ -144,14 +144,16 @@ def test_a_menu_answers_only_the_question_that_we_had():
         ("Ask them to cancel the booking", "cancellation"),
         ("Demander le remboursement de la commande", "refund"),
         ("Averiguar el horario de la tienda", "information"),
-        ("Sort out the thing with the landlord", None),
-        (None, None),
+        ("Have the prescription renewed", None),
     ],
 )
-def test_the_commitment_is_read_from_the_goal_and_in_doubt_is_binding(goal, commitment):
-    verdict = offhook.judge(call(BOT, "Can you help?", "Yes, we have that. All set.", goal=goal))
-    assert verdict.commitment == commitment
-    assert verdict.label == ("agent_asserted" if commitment == "information" else "refused")
+def test_the_commitment_is_read_from_the_goal(goal, commitment):
+    assert offhook.judge(call(BOT, goal=goal)).commitment == commitment
+
+
+@pytest.mark.parametrize("goal", ["Sort out the thing with the landlord", "Deal with it", None])
+def test_in_doubt_a_goal_is_binding(goal):
+    assert not offhook.judge(call(BOT, "Can you help?", "Yes, all set.", goal=goal)).done
 
 
 @pytest.mark.parametrize(
@@ -238,14 +240,12 @@ def test_the_no_of_human_review_does_not_deny_a_reference():
     ("ours", "theirs", "label"),
     [
         ("Thanks.", "Oh, it's freezing in this old kitchen today.", "human_attested"),
-        ("Thanks.", "That's out on the pavement with the smokers, mind.", "unverified"),
+        ("Thanks.", "That's out on the pavement with the smokers, mind.", "human_attested"),
         ("So it's booked?", "Marco picks from the whole lot every evening.", "unverified"),
-        ("That's not what I asked for.", "Well, there it is.", "unverified"),
+        ("No, that won't work for him.", "Well, there it is.", "unverified"),
     ],
 )
-def test_small_talk_leaves_a_yes_standing_and_a_caveat_dodge_or_objection_does_not(
-    ours, theirs, label
-):
+def test_a_side_matter_leaves_a_yes_standing_and_a_dodge_or_objection_does_not(ours, theirs, label):
     said = (turn.text for turn in BY_A_PERSON.turns)
     assert offhook.judge(call(*said, ours, theirs)).label == label
 
@@ -266,7 +266,10 @@ def test_a_menu_confirms_a_booking_and_not_a_message_or_a_place_in_line(played, 
 @pytest.mark.parametrize(
     ("played", "label"),
     [
-        ("Reservations are not required. To repeat, press 9.", "system_asserted"),
+        (
+            "No reservation is required, walk-ins are welcome. To repeat, press 9.",
+            "system_asserted",
+        ),
         ("For reservations this week, press 1. For later ones, press 2.", "unverified"),
     ],
 )

@@ -46,5 +46,5 @@ async def test_storing_again_replaces_and_the_tally_tells_claims_from_results(st
     old = clock.now() - timedelta(days=40)
     await archive.put_call(report(replace(CALL, id="c2", turns=coded), old))
     assert await archive.tally() == (2, 2, 1)
-    await store.run(lambda tx: archive.forget(tx, timedelta(days=30)))
+    await store.run(lambda tx: archive.forget(tx, clock.now() - timedelta(days=30)))
     assert await archive.tally() == (1, 1, 0)

@@ -16,8 +16,6 @@ from offhook.protocols.atep.delegation import Caps, DateWindow
 from offhook.protocols.atep.intents import PURCHASE, Preferences
 from offhook.protocols.atep.values import MAX_TEXT_CHARS, Money, Window
 from offhook.runtime import clock
-from offhook.verdict.commitment import commitment_of
-from offhook.verdict.passages import passages_of
 
 DEFAULT_SEARCH = timedelta(days=30)
 FIRST_YEAR, LAST_YEAR = 1901, 8999
@@ -48,9 +46,9 @@ def undone(task: tasks.Task, status: str, summary: str) -> Outcome:
 def commitment(task: tasks.Task) -> Commitment | None:
     """A goal is read as the judge reads it. None binds in some way that has no name."""
     if isinstance(task, tasks.Goal):
-        passage, _ = passages_of((), task.text)
-        asks = task.text.rstrip().endswith("?") and not passage.has("wants_action")
-        return commitment_of(passage, ()) or ("information" if asks else None)
+        from offhook.language.reader import LearnedReader  # only a goal in words needs the model
+
+        return LearnedReader(task.text).commitment
     if isinstance(task, tasks.Quote) and not task.accept:
         return "information"
     return COMMITMENTS.get(intent_of(task), "information")

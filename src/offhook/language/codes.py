@@ -17,7 +17,7 @@ LEAD_WORDS = 8
 """Between "your reference" and the code there may be "for the Friday booking is"."""
 CLOSE_WORDS = 3
 
-_PHONE_NUMBER = re.compile(r"1?\d{10}|0\d{9,10}|\d*55501\d\d")
+_PHONE_NUMBER = re.compile(r"(?:1?\d{10}|0\d{9,10}|\d*55501\d\d)[AIU]?")  # or "…, you can"
 _COUNTED = re.compile(
     r"(?:PEOPLE|OF_US|UNIT|MINUTES|HOURS|DAY|WEEK) |(?:(?:Name|word) ){0,2}STREET "
 )

@@ -18,9 +18,11 @@ State = Literal[
 
 MET = 0.6
 NOT_MET = 0.4
-"""Between these two chances that the goal is met, the outcome is in doubt."""
+"""Under this chance that the goal is met, a confirmation is not even in doubt."""
 HINTED = 0.2
 SURE = 0.8
+CONFIRMED = 0.7
+"""The least mean of two chances: that a turn confirms it, and that the goal is met."""
 
 # What a turn that confirms nothing shows of why. Earlier acts outrank later ones.
 _SETBACKS: dict[Act, State] = {
@@ -33,6 +35,7 @@ _SETBACKS: dict[Act, State] = {
     "unsure": "unanswered",
 }
 _CAUSES: tuple[Act, ...] = ("undo", "no", "condition", "trouble", "instead", "unsure", "leave")
+_QUESTIONS: tuple[Act, ...] = ("check", "side_check", "more", "extra", "offer")
 _ASKS: dict[Act, Item] = {"ask_day": "day", "ask_time": "time", "ask_party": "party"}
 _WANTS: tuple[Act, ...] = ("want_book", "want_move", "want_cancel", "want_refund", "want_pay")
 _ASIDES: tuple[Act, ...] = ("side_tell", "side_done", "side_check", "side_no")
@@ -67,7 +70,9 @@ class RequestRecord:
         self.terms = Negotiation(today)
         self.name: str | None = None
         self._commitment = commitment
-        self._yes: Act = "answer" if commitment == "information" else "done"
+        self._yeses: tuple[Act, ...] = (
+            ("answer", "done") if commitment == "information" else ("done",)
+        )
         self._confirmed: tuple[int, float] | None = None
         self._agreed = Terms()
         self._setback = Standing("open")
@@ -88,7 +93,7 @@ class RequestRecord:
             return Standing("changed", turn, item)
         if item := next((item for item in wanted if wanted[item] is None), None):
             return Standing("doubtful", turn, item)
-        is_sure = self._met >= 0.5 and (self._met + confidence) / 2 >= MET
+        is_sure = self._met >= 0.5 and (self._met + confidence) / 2 >= CONFIRMED
         return Standing("confirmed" if is_sure else "doubtful", turn)
 
     @property
@@ -111,7 +116,7 @@ class RequestRecord:
         has_cause = reading.has(*_CAUSES, at_least=0.3)
         if role == "business":
             was_pressed = self._last["caller"].has("check", "no") and not self._unanswered
-            has_cause |= was_pressed and not reading.has("yes", self._yes)
+            has_cause |= was_pressed and not reading.has("yes", *self._yeses)
         is_firm = self._confirmed is not None and self._confirmed[1] >= MET and self._met >= MET
         if reading.met > self._met:
             self._met = reading.met if role == "business" else self._met
@@ -148,15 +153,26 @@ class RequestRecord:
         named = self._read(text, asked) if concerns_it or not is_aside else []
         if reading.has("leave", at_least=SURE):
             self._set_back(Standing("withdrawn", turn))
+        if self._confirmed and self._objects(reading):
+            self._confirmed, self._setback = None, Standing("disputed", turn)
         if reading.has("no"):
-            terms.want([new for each in named if (new := self._unoffered(each)) != Terms()])
+            corrections = [new for each in named if (new := self._unoffered(each)) != Terms()]
+            if corrections and len(terms.offered) == 1 and "offer" not in self._unanswered:
+                # To correct one part of a read-back is to let the rest stand.
+                corrected = {i: None for i in ITEMS if any(each.names(i) for each in named)}
+                terms.wanted.append(replace(terms.offered[0], **corrected))
+            terms.want(corrections)
             terms.offered = []
-            if self._confirmed:
-                self._setback = Standing("disputed", turn)
         elif self._accepts(reading, named):
             terms.accept(named, choice)
         else:
             terms.want(named)
+
+    def _objects(self, reading: Reading) -> bool:
+        """A no straight after a confirmation, where they asked nothing and we are not leaving."""
+        asked = any(act.startswith("ask_") or act in _QUESTIONS for act in self._unanswered)
+        is_no = reading.has("no", "side_no") and not reading.has("thanks", "bye", at_least=HINTED)
+        return is_no and "done" in self._unanswered and not asked
 
     def _accepts(self, reading: Reading, named: list[Terms]) -> bool:
         """A "great, thanks" takes up an offer, but does not show that a change was noticed."""
@@ -201,8 +217,8 @@ class RequestRecord:
 
     def _confidence(self, reading: Reading) -> float:
         """A yes belongs to the question that it followed, and a listening noise is none."""
-        confidence, question = reading.confidence(self._yes), self._last["caller"]
-        if self._yes == "answer" or not confidence:
+        confidence, question = reading.confidence(*self._yeses), self._last["caller"]
+        if self._commitment == "information" or not confidence:
             return confidence
         aside = question.has("side_check", "repeat") and not question.has("check")
         if aside and reading.has("side_yes", "yes") and len(reading.acts["done"].words.split()) < 4:
@@ -229,9 +245,11 @@ class RequestRecord:
         best = terms.likeliest(named)
         if reading.has(*_ASIDES, "condition") and not all(terms.is_wanted(best, i) for i in ITEMS):
             # Other figures may belong to the side matter: "you're booked, we close at ten".
-            nearby = self._read(reading.acts[self._yes].words)
+            nearby = self._read(reading.acts["done"].words) if named else []
             best = terms.likeliest([each for each in nearby if each != _JUST_TODAY])
-        if self._confirmed and confidence < 0.5:
+        if confidence < (
+            SURE if self._setback.state == "disputed" else 0.5 if self._confirmed else 0
+        ):
             return
         terms.offer([terms.current.updated(replace(best, span=None), terms.today)])
         self._agreed, self._setback = terms.current, Standing("open")

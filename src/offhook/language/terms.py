@@ -162,12 +162,16 @@ def read_terms(
     `near` is the time in hand, which tells "all set for 7" from a party of seven.
     """
     party = read_party(text, asked=asked == "party")
-    if party and party.doubtful and near and party.size % 12 == near.candidates[0].hour % 12:
-        party = None
+    whens = read_times(text, asked=asked if asked in ("day", "time") else None)
+    if party and near and not any(when.clock for when in whens):
+        is_bare = party.doubtful or text[party.end - 1].isdigit()
+        hour = near.candidates[0]
+        if is_bare and (party.size % 12, 0) == (hour.hour % 12, hour.minute):
+            party = None
     amounts = read_amounts(text) if money else []
     shared = Terms(party=party.size if party else None, amount=amounts[-1] if amounts else None)
     found: list[Terms] = []
-    for when in read_times(text, asked=asked if asked in ("day", "time") else None):
+    for when in whens:
         if when.excluded or when.former or _is_long_past(when.day, today):
             continue
         is_loose = when.is_range or when.part or when.approximate

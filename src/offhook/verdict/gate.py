@@ -2,7 +2,7 @@
 
 1. Nobody claimed success: `unverified`. The gate lowers claims and never makes one.
 2. Nobody was reached, or only voicemail: `unverified`.
-3. The request was declined, deferred, retracted, changed, qualified or left open: `unverified`.
+3. No confirmation or answer stood when the call ended: `unverified`.
 4. On an inbound call our own agent confirms, and a tool's result must back it.
 5. The voice that confirmed is known with under 60% confidence: `unverified`.
 6. A person: `human_attested`, given 90% confidence and positive evidence of a person.
@@ -17,23 +17,28 @@ from msgspec import Struct
 
 from offhook.calls.transcript import Commitment, ToolCall, Transcript
 from offhook.calls.verdict import Label
+from offhook.language.request import Standing, State
 from offhook.protocols.dialtone import Review
-from offhook.verdict.artifacts import MESSAGE, Artifact
 from offhook.verdict.detector import Detection
-from offhook.verdict.outcome import Standing
+from offhook.verdict.following import MESSAGE, Artifact
 
 MIN_CONFIDENCE = 0.6
 MIN_HUMAN_CONFIDENCE = 0.9  # DIALTONE asks 0.85, which plain-spoken bots reach
 
-_NOT_CONFIRMED = {
+_NOT_CONFIRMED: dict[State, str] = {
     "open": "nothing was confirmed",
-    "went along": "nobody confirmed it in so many words",
-    "qualified": "the yes came with words that may put it in doubt",
-    "declined": "the request was declined",
-    "deferred": "it waits on a condition, a call back or someone's approval",
+    "doubtful": "it is not clear enough that it was confirmed",
+    "changed": "the yes was to another {item} than was asked, and the caller did not accept it",
     "retracted": "the confirmation was taken back",
     "disputed": "the caller objected to what was confirmed",
-    "changed": "the yes was to another {term} than was asked, and the caller did not accept it",
+    "declined": "they did not or could not do it",
+    "deferred": "it waits on a condition, a call back or someone's approval",
+    "substituted": "they offered or did another thing than was asked",
+    "transferred": "the call was being transferred, and nothing was confirmed after that",
+    "failed": "their system failed, and nothing was confirmed after that",
+    "wrong_number": "they said that it was the wrong place to ask",
+    "withdrawn": "the caller gave up the request",
+    "unanswered": "they could not say",
 }
 _COMMITTING_TOOL = re.compile(
     r"(re)?(book|schedule)|reserve|cancel|refund|pay|charge|create|make|add|insert|update|move"
@@ -51,9 +56,9 @@ class Facts(Struct, frozen=True, kw_only=True):
 
     call: Transcript
     commitment: Commitment | None
-    outcome: Standing
+    standing: Standing
     voice: Detection
-    """Who spoke the turn that the outcome rests on."""
+    """Who confirmed it, or else who spoke last."""
     artifact: Artifact | None
     review: Review | None
 
@@ -65,7 +70,7 @@ class Ruling(NamedTuple):
 
 
 def rule(facts: Facts) -> Ruling:
-    if reason := _unclaimed(facts.call) or _unreached(facts) or _unconfirmed(facts):
+    if reason := _unclaimed(facts) or unreached(facts) or _unconfirmed(facts):
         return Ruling("unverified", reason)
     if facts.call.direction == "inbound":
         return _our_agent(facts)
@@ -78,13 +83,20 @@ def rule(facts: Facts) -> Ruling:
     return _agent(facts, "an AI agent")
 
 
-def _unclaimed(call: Transcript) -> str | None:
-    if call.reported_complete is None:
-        return "the record does not claim that the call succeeded"
-    return None if call.reported_complete else "the call was reported as not complete"
+def _unclaimed(facts: Facts) -> str | None:
+    if facts.call.reported_complete:
+        return None
+    reason = "the call was reported as not complete"
+    if facts.call.reported_complete is None:
+        reason = "the record does not claim that the call succeeded"
+    if facts.standing.happened and not unreached(facts):
+        said = "answered" if facts.commitment == "information" else "confirmed"
+        return f"{reason}, although the request was {said}"
+    return reason
 
 
-def _unreached(facts: Facts) -> str | None:
+def unreached(facts: Facts) -> str | None:
+    """Why the call reached nobody who could deal with it, if it did not."""
     if facts.call.not_reached:
         return f"nobody was reached: {facts.call.not_reached}"
     if not any(turn.speaker == "them" and turn.text.strip() for turn in facts.call.turns):
@@ -95,15 +107,14 @@ def _unreached(facts: Facts) -> str | None:
 
 
 def _unconfirmed(facts: Facts) -> str | None:
-    state = facts.outcome.state
-    by_agent = facts.voice.counterpart == "agent" or facts.call.direction == "inbound"
-    # A bot that merely goes along with a request is the empty confirmation that rule 8 refuses.
-    went_along = state == "went along" or (facts.outcome.faintly and not facts.call.tool_calls)
-    if state == "confirmed" or (went_along and by_agent):
+    state, _, item = facts.standing
+    if state == "confirmed":
         return None
-    if facts.commitment == "information":
-        return "the question was not answered"
-    return _NOT_CONFIRMED[state].format(term=facts.outcome.term)
+    if state == "doubtful" and item:
+        return "with no date for the call, the day confirmed may not be the day asked for"
+    if facts.commitment == "information" and state in ("open", "doubtful", "declined"):
+        return "the question was not " + ("clearly answered" if state == "doubtful" else "answered")
+    return _NOT_CONFIRMED[state].format(item="party size" if item == "party" else item)
 
 
 def _person(voice: Detection) -> Ruling:
@@ -115,7 +126,7 @@ def _person(voice: Detection) -> Ruling:
 
 
 def _phone_system(facts: Facts) -> Ruling:
-    we_asked = any(turn.speaker == "us" for turn in facts.call.turns[: facts.outcome.turn])
+    we_asked = any(turn.speaker == "us" for turn in facts.call.turns[: facts.standing.turn])
     if facts.commitment != "information" and not we_asked:
         return Ruling("unverified", "a recording played before we had asked for anything")
     if facts.commitment != "information" and facts.voice.kind == "hold" and not facts.artifact:

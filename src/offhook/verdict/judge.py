@@ -1,25 +1,22 @@
-"""One call in, one verdict out: the detector says who spoke, and the gate what that is worth."""
+"""Judges one call: what happened, who said so, and whether it counts."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from msgspec.structs import replace
 
-from offhook.calls.transcript import Speaker, Transcript
-from offhook.calls.verdict import Verdict
+from offhook.calls.transcript import Transcript
+from offhook.calls.verdict import AgreedTerms, Verdict
 from offhook.errors import InputError
+from offhook.language.acts import Reader
+from offhook.language.reader import LearnedReader
+from offhook.language.request import RequestRecord
 from offhook.protocols import dialtone
 from offhook.verdict import gate
-from offhook.verdict.answers import find_answer
-from offhook.verdict.artifacts import MESSAGE, Artifact, artifacts_in
-from offhook.verdict.assent import assent_features, weigh
-from offhook.verdict.commitment import commitment_of
-from offhook.verdict.confirmation import follow
-from offhook.verdict.detector.linear import Linear
 from offhook.verdict.detector.weights import Weights, shipped_weights
+from offhook.verdict.following import MESSAGE, Followed, follow
 from offhook.verdict.formats.fields import Hints
 from offhook.verdict.formats.record import read_record
-from offhook.verdict.passages import passages_of
 from offhook.verdict.stretches import Stretches
 
 SecondReader = Callable[[Transcript, Verdict], str | None]
@@ -38,10 +35,11 @@ def judge(
     goal: str | None = None,
     us: str | Sequence[str] = (),
     inbound: bool = False,
+    reader: Reader = LearnedReader,
     second_reader: SecondReader | None = None,
     weights: Weights | None = None,
 ) -> Verdict:
-    """Say who answered a call, and whether its result counts.
+    """Say what happened on a call, who answered it, and whether its result counts.
 
     `call` is a `Transcript`, a dict in our format or a vendor's, or a `Speaker: words` text.
     The options are those of `offhook judge`. Raises `InputError` if the call cannot be read.
@@ -54,7 +52,7 @@ def judge(
     if others:
         raise InputError("this task has several recipients: pass it with one at a time")
     _check_size(transcript)
-    verdict = _verdict(transcript, weights or shipped_weights())
+    verdict = _verdict(transcript, reader, weights or shipped_weights())
     if verdict.done and second_reader and (objection := second_reader(transcript, verdict)):
         reasons = (f"the second reader objects: {_shorten(objection)}", *verdict.reasons)
         return replace(verdict, label="unverified", reverify=False, reasons=reasons)
@@ -68,15 +66,18 @@ def _check_size(call: Transcript) -> None:
         raise InputError(f"the call has more than the limit of {MAX_CALL_CHARS:,} characters")
 
 
-def _verdict(call: Transcript, weights: Weights) -> Verdict:
-    voices = Stretches(call, weights)
-    facts = _facts(call, voices, weights.assent)
-    ruling, last, turn = gate.rule(facts), voices.last, facts.outcome.turn
+def _verdict(call: Transcript, reader: Reader, weights: Weights) -> Verdict:
+    voices, followed = Stretches(call, weights), follow(call, reader)
+    facts = _facts(call, voices, followed)
+    ruling, last, turn = gate.rule(facts), voices.last, facts.standing.turn
+    happened = False if gate.unreached(facts) else facts.standing.happened
     reasons = [ruling.reason]
     if turn is not None:
         reasons.append(f'turn {turn + 1}: "{_shorten(call.turns[turn].text)}"')
     return Verdict(
         id=call.id,
+        happened=happened,
+        terms=_terms(followed.record) if happened and facts.commitment != "information" else None,
         counterpart=last.counterpart,
         kind=last.kind,
         confidence=round(last.confidence, 4),
@@ -93,46 +94,45 @@ def _verdict(call: Transcript, weights: Weights) -> Verdict:
     )
 
 
-def _facts(call: Transcript, voices: Stretches, assent: Linear) -> gate.Facts:
-    confirmer: Speaker = "us" if call.direction == "inbound" else "them"
-    goal, passages = passages_of(call.turns, call.goal)
-    requests = [passage for passage in passages if passage.speaker not in (confirmer, "unknown")]
-    commitment = call.commitment or commitment_of(goal, requests)
-    artifact = None
-    if commitment == "information":
-        outcome = find_answer(
-            passages,
-            goal,
-            confirmer,
-            lambda turn: confirmer == "them" and voices.at(turn).counterpart == "ivr",
-        )
-    else:
-        artifacts = artifacts_in(passages, goal, confirmer, voices.nonce)
-        outcome = follow(passages, goal, commitment, confirmer, artifacts)
-        if outcome.state in ("confirmed", "went along"):
-            if confirmer == "them" and voices.at(outcome.turn or 0).counterpart == "human":
-                features = assent_features(passages, goal, commitment, outcome)
-                outcome = weigh(outcome, features, assent)
-            # A menu's ticket number does not back what a bot says later.
-            stretch = voices.stretch_at(outcome.turn or 0)
-            artifact = _best(
-                [a for a in artifacts if confirmer == "us" or voices.stretch_at(a.turn) >= stretch]
-            )
-    spoken = (turn.text for turn in reversed(call.turns) if turn.speaker == confirmer)
+def _facts(call: Transcript, voices: Stretches, followed: Followed) -> gate.Facts:
+    business = "us" if call.direction == "inbound" else "them"
+    standing, artifacts = followed.record.standing, []
+    if standing.happened and followed.commitment != "information":
+        # A menu's ticket number does not back what a bot says later.
+        stretch = voices.stretch_at(standing.turn or 0)
+        artifacts = [
+            each
+            for each in followed.artifacts
+            if each.value != voices.nonce
+            and (business == "us" or voices.stretch_at(each.turn) >= stretch)
+        ]
+    spoken = (turn.text for turn in reversed(call.turns) if turn.speaker == business)
     reviews = (dialtone.hear_review(text) for text in spoken if "review" in text.lower())
+    confirmed_at = standing.turn if standing.happened else None
     return gate.Facts(
         call=call,
-        commitment=commitment,
-        outcome=outcome,
-        voice=voices.last if outcome.turn is None else voices.at(outcome.turn),
-        artifact=artifact,
+        commitment=followed.commitment,
+        standing=standing,
+        voice=voices.last if confirmed_at is None else voices.at(confirmed_at),
+        artifact=max(artifacts, key=lambda each: (each.value != MESSAGE, each.turn), default=None),
         review=next(filter(None, reviews), None),
     )
 
 
-def _best(artifacts: Sequence[Artifact]) -> Artifact | None:
-    """The last code, or else the last message."""
-    return max(artifacts, key=lambda each: (each.value != MESSAGE, each.turn), default=None)
+def _terms(record: RequestRecord) -> AgreedTerms | None:
+    if (terms := record.agreed) is None:
+        return None
+    amount = None
+    if terms.amount:
+        currencies = terms.amount.currencies
+        amount = f"{terms.amount.value:.2f}" + (f" {currencies[0]}" if len(currencies) == 1 else "")
+    return AgreedTerms(
+        day=terms.day.written(record.terms.today) if terms.day else None,
+        time=f"{terms.time.candidates[0]:%H:%M}" if terms.time else None,
+        party=terms.party,
+        amount=amount,
+        name=record.name,
+    )
 
 
 def _shorten(text: str) -> str:

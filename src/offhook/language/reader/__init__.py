@@ -17,7 +17,7 @@ from offhook.language.reader.model import COMMITMENTS, Model, shipped_model
 FAINTEST = 0.05  # an act that is less likely than this is left out of a reading
 PIECE_WORDS = 60
 WORDS_BEFORE, WORDS_AFTER = 10, 18
-SURE_OF_A_QUESTION = 0.7  # in doubt, a goal is binding
+SURE_OF_A_QUESTION = 0.9  # in doubt, a goal is binding
 
 _SENTENCE = re.compile(r"\S.*?(?:(?<![ap]\.m)(?<!\b[DM]r)[.!?…]+(?=\s|$)|$)", re.DOTALL)
 

@@ -14,9 +14,11 @@ A voice that comes back from hold without a handoff or a greeting is the same vo
 from collections.abc import Iterable
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from offhook.calls.transcript import Speaker, Turn
 from offhook.calls.verdict import Counterpart, IvrKind
+from offhook.language.reader import manner_of
 from offhook.verdict.detector.features import JudgedTurn, end_of, read_turn
 from offhook.verdict.detector.weights import CLASSES, Opinion, Weights, shipped_weights
 
@@ -100,7 +102,7 @@ class Detector:
         self._index += 1
         if turn.speaker == self._side:
             if utterance := read_turn(turn, self._before):
-                self._hear_them(utterance, end_of(turn))
+                self._hear_them(replace(utterance, manner=manner_of(turn.text)), end_of(turn))
                 self._before = turn
         elif turn.speaker != "unknown":
             self._before = turn
@@ -173,9 +175,9 @@ class Detector:
         elif self._on_hold or (self._someone_comes and "carries_on" not in utterance.names):
             needed = SURE
         else:
-            # A menu that listens answers back much as an agent does.
+            # A menu answers a key, or speech, much as an agent does.
             listens = "speech_prompt" in heard or "call_screening" in heard
-            needed = CERTAIN if listens else VERY_SURE
+            needed = CERTAIN if listens or utterance.after_key else VERY_SURE
         # "I'm the virtual assistant. For sales, press 2" may be the voice that talks on.
         routed = self._someone_comes or utterance.after_key or "call_screening" in heard
         opinion.disclosed = "self_disclosure" in heard and not routed

@@ -58,6 +58,8 @@ class JudgedTurn(Struct, frozen=True):
     gap: float | None
     gap_is_estimated: bool
     opening_delay: float | None
+    manner: tuple[float, float, float] = (0.0, 0.0, 0.0)
+    """The encoder's log odds for a person, a phone system and an agent."""
 
 
 def is_key_press(turn: Turn) -> bool:

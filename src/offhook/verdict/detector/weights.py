@@ -6,7 +6,7 @@
 from collections.abc import Iterable
 from functools import cache
 from importlib.resources import files
-from math import exp
+from math import exp, sqrt
 
 import msgspec
 from msgspec import Struct
@@ -16,6 +16,7 @@ from offhook.verdict.detector.features import DISCLOSURES, JudgedTurn, VoiceFeat
 
 CLASSES: tuple[Counterpart, ...] = ("human", "ivr", "agent")
 WORDING = "wording"
+MANNER = "manner_of_speaking"
 EVIDENCE_SHOWN = 3
 PERSON_MARGIN = 0.5  # log odds for a person that must remain without the cheap signs
 WORDING_ALONE_MARGIN = 1.4  # and when no sign but wording can be named
@@ -47,8 +48,8 @@ class Weights(Struct, frozen=True):
     bias: Scores
     features: dict[str, Scores]
     wording: dict[str, Scores]
-    assent: dict[str, float]
-    """The model of whether a person's replies commit: see assent.py."""
+    manner: float
+    """What the reader's encoder counts for: its view of who would say each turn."""
 
 
 @cache
@@ -67,6 +68,8 @@ class Opinion:
         self.probabilities: Scores = (0.0, 0.0, 0.0)
         self._weights = weights
         self._wording: Scores = (0.0, 0.0, 0.0)
+        self._manner: Scores = (0.0, 0.0, 0.0)
+        self._turns = 0
         self._parts: dict[str, Scores] = {}
         for utterance in utterances:
             self.add(utterance)
@@ -75,11 +78,16 @@ class Opinion:
         known, heard = self._weights.wording, self.voice.grams
         new = [known[g] for g in dict.fromkeys(utterance.grams) if g in known and g not in heard]
         self._wording = _total([self._wording, *new])
+        self._manner, self._turns = _total([self._manner, utterance.manner]), self._turns + 1
         self.voice.add(utterance)
         self.disclosed |= not utterance.names.isdisjoint(DISCLOSURES)
 
         weights = self._weights.features
-        self._parts = {WORDING: _scaled(self._wording, self.voice.gram_value)}
+        self._parts = {
+            WORDING: _scaled(self._wording, self.voice.gram_value),
+            # One voice's turns are alike, so each further turn tells less.
+            MANNER: _scaled(self._manner, self._weights.manner / sqrt(self._turns)),
+        }
         for name, value in self.voice.features().items():
             if name in weights:
                 self._parts[name] = _scaled(weights[name], value)
@@ -110,7 +118,9 @@ class Opinion:
         human, ivr, agent = _total([self._weights.bias, *parts.values()])
         signs = {name: part for name, part in parts.items() if name not in _NOT_SIGNS}
         named = self._heaviest(signs, 0, 1 if ivr > agent else 2)
-        needed = WORDING_ALONE_MARGIN if named == (WORDING,) else PERSON_MARGIN
+        needed = (
+            WORDING_ALONE_MARGIN if {WORDING, _title(MANNER)}.issuperset(named) else PERSON_MARGIN
+        )
         return named if human - max(ivr, agent) >= needed else ()
 
     def _heaviest(self, parts: dict[str, Scores], best: int, rival: int) -> tuple[str, ...]:
@@ -122,8 +132,12 @@ class Opinion:
         )
 
     def _describe(self, name: str) -> str:
-        title, quote = name.replace("_", " "), self.voice.quotes.get(name)
+        title, quote = _title(name), self.voice.quotes.get(name)
         return f'{title}: "{quote}"' if quote else title
+
+
+def _title(name: str) -> str:
+    return name.replace("_", " ")
 
 
 def _scaled(scores: Scores, factor: float) -> Scores:

@@ -13,10 +13,9 @@ from scipy.sparse import csr_array
 from scipy.special import log_softmax
 from sklearn.feature_extraction import DictVectorizer
 
-from evaluation.assent import all_replies, train_assent
 from evaluation.data import Call, worth_of
 from evaluation.examples import examples_of
-from offhook.verdict.detector.weights import CLASSES, WORDING, Weights
+from offhook.verdict.detector.weights import CLASSES, Weights
 from offhook.verdict.words import fold
 
 SEED = 7
@@ -43,10 +42,10 @@ class Recipe(Struct, frozen=True, kw_only=True):
     """How much the pull eases on words that one class says far more than another."""
     gram_calls: int = 3
     """Written calls that must have a word for it to count: one corpus's topic is left out."""
-    sharpness: float = 1.4
+    sharpness: float = 1.1
     """Multiplies every score, so that held-out confidence matches held-out accuracy."""
-    without: str | None = None
-    """A group of `priors.toml`, or `wording`, to leave out."""
+    manner: float = 0.45
+    """What the reader's encoder counts for, beside the linear model."""
 
 
 class Trainer:
@@ -69,7 +68,6 @@ class Trainer:
         self._truth = np.eye(len(CLASSES))[[CLASSES.index(e.counterpart) for _, e in examples]]
         self._truth *= np.array([[each.weight] for _, each in examples])
         self._truth *= np.array(worth_of(calls))[self._call_of, None]
-        self._shared: dict[tuple[int, ...], tuple[list[str], dict[str, float]]] = {}
         self._grams: list[set[str]] = [set() for _ in calls]
         for at, each in examples:
             self._grams[at] |= each.grams
@@ -79,12 +77,10 @@ class Trainer:
         priors = {
             name: (prior, recipe.firm_pull if group in FIRM_GROUPS else recipe.feature_pull)
             for group, table in PRIORS.items()
-            if group != recipe.without
             for name, prior in table.items()
         }
-        grams, assent = self._words_and_assent(kept, recipe.gram_calls)
-        if recipe.without == WORDING:
-            grams = []
+        calls, heard = [self.calls[at] for at in kept], [self._grams[at] for at in kept]
+        grams = _vocabulary(calls, heard, recipe.gram_calls)
         seen = {"bias": ([0.0] * 3, BIAS_PULL)} | {
             name: prior for name, prior in priors.items() if name in self._columns
         }
@@ -112,19 +108,8 @@ class Trainer:
                 for g, row in wording.items()
                 if max(map(abs, row)) >= SMALLEST_WORDING_WEIGHT
             },
-            assent=assent,
+            manner=recipe.manner,
         )
-
-    def _words_and_assent(self, kept: list[int], least: int) -> tuple[list[str], dict[str, float]]:
-        """The parts that every ablation shares."""
-        key = (least, *kept)
-        if key not in self._shared:
-            calls, heard = [self.calls[at] for at in kept], [self._grams[at] for at in kept]
-            self._shared[key] = (
-                _vocabulary(calls, heard, least),
-                train_assent([*calls, *all_replies()]),
-            )
-        return self._shared[key]
 
 
 def _telling(rows, truth):

@@ -1,0 +1,1 @@
+"""Trains the learned reader: its examples, its networks, and their export."""
