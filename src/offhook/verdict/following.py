@@ -85,11 +85,11 @@ def _artifacts(goal: str | None, read: list[tuple[int, Turn, Role, Reading]]) ->
             callers.append(turn.text)
             asked = reading.has("ask_code")
         elif turn.speaker != "unknown":
-            if reading.has("sent", at_least=0.65) and not reading.has("condition"):
+            if reading.has("sent", at_least=SURE) and not reading.has("condition"):
                 found.append(Artifact(MESSAGE, at))
             if reading.has("code") or not reading.has("side_done", "condition"):
                 codes = read_codes(
-                    turn.text, asked=reading.has("code", at_least=HINTED if asked else SURE)
+                    turn.text, asked=reading.has("code", at_least=HINTED if asked else 0.95)
                 )
                 if token := dialtone.hear_acknowledgement(turn.text):
                     codes = [code for code in codes if code.value != token.nonce]
