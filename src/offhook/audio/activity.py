@@ -76,6 +76,7 @@ class VoiceActivity:
         self._start_ms: int | None = None
         self._end_ms = 0
         self._lead_in_ms = LEAD_IN_MS
+        self._held_until_ms = 0
         self._beep_ms, self._beep_bin, self._beep_energy = 0, 0, 0.0
 
     @property
@@ -95,6 +96,10 @@ class VoiceActivity:
     def quiet_s(self) -> float:
         """How long ago the last sound of speech was."""
         return (self._now_ms - self._end_ms) / 1000
+
+    def hold_open(self, seconds: float) -> None:
+        """Let the present pause last this long before it ends the utterance."""
+        self._held_until_ms = self._end_ms + round(seconds * 1000)
 
     def sound_from(self, sample: int) -> Samples:
         """The open utterance's sound, from a point up to which it was taken before."""
@@ -138,7 +143,7 @@ class VoiceActivity:
         if beeped:
             return Beep()
         if self._sound_ms >= MIN_SOUND_MS:
-            self._end_ms = self._now_ms
+            self._end_ms, self._held_until_ms = self._now_ms, 0
             if self._start_ms is None:
                 self._start_ms = self._now_ms - self._sound_ms
                 del self._kept[: -(self._lead_in_ms + MIN_SOUND_MS) // FRAME_MS]
@@ -146,7 +151,7 @@ class VoiceActivity:
         if self._start_ms is None:
             del self._kept[: -(UNMASKED_LEAD_IN_MS + MIN_SOUND_MS) // FRAME_MS]
             return None
-        paused = self._now_ms - self._end_ms >= PAUSE_MS
+        paused = self._now_ms >= max(self._end_ms + PAUSE_MS, self._held_until_ms)
         too_long = self._now_ms - self._start_ms >= MAX_UTTERANCE_MS
         return self.finish() if paused or too_long else None
 

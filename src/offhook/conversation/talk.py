@@ -31,7 +31,7 @@ LONGEST_TURN_S = 90.0
 BARGE_IN_S = 0.9
 BARGE_IN_WORDS = 3
 """Anything shorter than these two is an "mm-hmm", and does not stop us."""
-GOING_ON_S = 1.2
+GOING_ON_S = 1.5
 """A voice that comes back this soon after its turn seemed to end had only paused."""
 FLOOR_WAIT_S = 10.0
 BEEP_WAIT_S = 5.0

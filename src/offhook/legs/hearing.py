@@ -13,7 +13,7 @@ from typing import NamedTuple, Protocol
 
 from offhook.audio.activity import Beep, Onset, Utterance, VoiceActivity
 from offhook.audio.echo import EchoGuard
-from offhook.audio.pcm import Samples
+from offhook.audio.pcm import Samples, count
 from offhook.errors import OffhookError, UsageError
 from offhook.legs.leg import (
     BeepHeard,
@@ -28,8 +28,10 @@ from offhook.legs.leg import (
 
 log = logging.getLogger(__name__)
 
-DRAFT_AFTER_S = 0.14
+DRAFT_AFTER_S = 0.18
 """Longer than the quiet inside a word."""
+RESUMED = count(500)
+"""How much is recognized from before speech that follows a pause. The rest is only quiet."""
 TRANSCRIBE_SECONDS = 30
 
 Words = Callable[[], Awaitable[str]]
@@ -179,6 +181,8 @@ class Hearing:
         if self._draft and self._draft.end != activity.last_sound_s:
             self._draft.words.cancel()
             self._draft = None
+            quiet = len(activity.sound_from(self._passed_on)) - RESUMED
+            self._passed_on += max(quiet, 0)
         if activity.in_utterance and not self._draft:
             speech = activity.sound_from(self._passed_on)
             self._passed_on += len(speech)
@@ -193,9 +197,11 @@ class Hearing:
         if not (draft and pause_after and draft.words.done() and not draft.words.cancelled()):
             return
         text = draft.words.result()
-        current = draft.end == activity.last_sound_s and activity.is_quiet
-        if text and current and activity.quiet_s >= pause_after(text):
-            self.end_speech()
+        if text and draft.end == activity.last_sound_s:
+            # Read whole, a number that was given in groups is misheard less.
+            activity.hold_open(pause := pause_after(text))
+            if activity.is_quiet and activity.quiet_s >= pause:
+                self.end_speech()
 
     def _close(self, utterance: Utterance, *, before_frame: bool = False) -> None:
         self._leg.emit(SpeechEnded())

@@ -237,20 +237,24 @@ class DraftingEars(ClipEars):
 @pytest.mark.parametrize(
     ("expected", "text", "least", "most"),
     [
-        ("yes_no", "Yes, that's fine.", 0.1, 0.35),
-        (None, "What time would you like?", 0.1, 0.35),
-        (None, "Who is it for?", 0.1, 0.35),
-        ("when", "Tuesday at 4.", 0.1, 0.35),
-        ("number", "It's 202-555-0147.", 0.1, 0.35),
-        ("name", "Dana White.", 0.2, 0.5),
+        ("yes_no", "Yes, that's fine.", 0.2, 0.4),
+        (None, "What time would you like?", 0.2, 0.4),
+        (None, "Who is it for?", 0.2, 0.4),
+        ("when", "Tuesday at 4.", 0.2, 0.4),
+        ("number", "It's 202-555-0147.", 0.2, 0.4),
+        ("name", "Dana White.", 0.4, 0.6),
+        ("day", "Tuesday.", 0.4, 0.6),
         (None, "We have you down for Friday.", 0.6, 0.8),
         ("yes_no", "No.", 0.6, 0.8),
-        ("request", "Hi, this is Dana.", 0.8, 1),
-        ("name", "White, W-H-I.", 0.8, 1),
-        ("number", "202-555.", 1.5, 2),
-        ("when", "Friday at, um.", 1.5, 2),
-        ("request", "I was looking for a", 1.5, 2),
-        ("code", "K 7 4.", 1.5, 2),
+        ("request", "Hi, this is Dana.", 1.1, 1.3),
+        ("name", "White, W-H-I.", 1.1, 1.3),
+        ("when", "Tuesday.", 1.1, 1.3),
+        ("name", "Sure.", 1.7, 2),
+        ("number", "202-555.", 1.7, 2),
+        ("when", "Friday at, um.", 1.7, 2),
+        ("when", "Friday at us.", 1.7, 2),
+        ("request", "Could I get?", 1.7, 2),
+        ("code", "K 7 4.", 1.7, 2),
     ],
 )
 async def test_their_words_decide_which_pause_ends_their_turn(expected, text, least, most):
@@ -282,12 +286,12 @@ async def test_a_long_turn_is_recognized_while_it_goes_on():
     ("more", "is_said"), [("Oh wait, no, not Friday.", False), ("Please.", True), ("", True)]
 )
 async def test_we_stop_at_once_if_they_had_only_paused(more, is_said):
-    sounds = babble(400), silence(700), babble(800)
+    sounds = babble(400), silence(900), babble(800)
     async with talking(*sounds, ears=DraftingEars("Yep.", more)) as talk:
         talk.expect("yes_no")
         assert await talk.listen() == "Yep."
         assert await talk.say(LONG) is is_said
-        assert not [at for at in talk.call.leg.sounded() if 1.35 < at < 1.9]
+        assert not [at for at in talk.call.leg.sounded() if 1.55 < at < 2.1]
         assert await talk.listen(1) == (None if is_said else more)
 
 

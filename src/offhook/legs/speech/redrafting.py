@@ -8,7 +8,7 @@ from offhook.audio.pcm import Samples, count
 from offhook.legs.hearing import Context, LiveEars, Recognizer, Words
 from offhook.legs.leg import Leg
 
-SETTLED_MS = 4000
+SETTLED_MS = 5500
 """A clip this long is not read again. The next begins at its pause, so a long turn ends quickly."""
 
 

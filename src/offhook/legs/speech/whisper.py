@@ -46,6 +46,8 @@ MAX_LOAD = 0.7
 
 _DOUBLED = re.compile(r"^(\D{8,}?)[,.?!]? \1([.?!]?)$", re.IGNORECASE)
 """A whole utterance twice over. Digits are left alone, since a number may repeat itself."""
+_TOO_MANY_DIGITS = re.compile(r"(?:\d[-., ]*){12}|\b[2-9](?:[-., ]*\d){10}")
+"""More than a phone number has, which a wider window often puts right."""
 _Signal = NDArray[np.float32]
 
 
@@ -150,7 +152,8 @@ def _transcribe(model: Any, clip: Samples, language: str | None, context: Contex
         return ""
     window = max(SHORTEST_WINDOW_SECONDS, len(signal) / MODEL_HZ + TRAILING_SECONDS)
     reading = _read(model, signal, window, language, context.prompt)
-    if reading.score < WORST_SCORE or _is_parroted(reading.text, context):
+    stammers = _TOO_MANY_DIGITS.search(reading.text)
+    if reading.score < WORST_SCORE or stammers or _is_parroted(reading.text, context):
         reading = _read(model, signal, window + SECOND_TRY_SECONDS, language, "")
     return _DOUBLED.sub(r"\1\2", reading.text) if reading.score >= WORST_SCORE else ""
 
