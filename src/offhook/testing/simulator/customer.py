@@ -26,6 +26,7 @@ _QUESTIONS = {
     "reference": r"reference|confirmation (code|number)",
     "own number": r"number (that )?you('re| are) calling|(use|on|at) this number",
     "number": r"phone number|what number|which number",
+    "own name": r"your (own )?name",
     "name": r"\bname\b|who is (it|the \w+) for",
     "party": r"how many",
     "old": r"(day|when|time) (is|was) (it|the|your|that)|which (booking|appointment)",
@@ -123,6 +124,11 @@ class SimulatedCustomer(FarEnd):
             "own number": lambda: self._wrong_number(CUSTOMER_NUMBER) or self.phrase("right"),
             "number": lambda: self._say("number"),
             "name": lambda: self._say("name", "name" if wish.guest else "own_name"),
+            "own name": lambda: (
+                self.phrase("own_name", name=self._scenario.name)
+                if wish.guest
+                else self._say("name", "own_name")
+            ),
             "party": lambda: self._say("party", party=wording.say_count(wish.party or 1)),
             "old": lambda: self._say("old") if self._old else self._say("when"),
             "provider": lambda: self._say("provider", "provider" if wish.provider else "anyone"),
@@ -219,7 +225,7 @@ class SimulatedCustomer(FarEnd):
         return self._say("reference", reference=wording.spell(self.reference))
 
     def _say_when(self, cue: str) -> str:
-        if self._wish.wants == "cancel":
+        if self._old and not self._wish.when:
             return self._say("old")
         if self._choice > len(self._periods):
             return self._give_up()

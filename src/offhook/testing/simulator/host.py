@@ -133,6 +133,9 @@ class SimulatedHost(FarEnd):
             turn = await self.listen()
             if self._move(turn) == "wait":
                 turn = await self.listen(APPROVAL_SECONDS)
+            if any(each in turn for each in (self._scenario.asked("bring_back") or {}).values()):
+                await self.say(self._words("answer", "unsure"))
+                continue
             match self._move(turn):
                 case "here":
                     await self.say(f"{self.phrase('here')} {last}")

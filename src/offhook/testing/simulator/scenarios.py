@@ -21,7 +21,7 @@ CUSTOMER_NUMBER = "+14635550142"
 Lines = str | tuple[str, ...]
 CustomerCue = Literal[
     "service", "party", "when", "day", "time", "provider", "name", "spelling", "number",
-    "reference", "message", "offer", "right", "wrong", "fee", "bye",
+    "reference", "old", "message", "offer", "right", "wrong", "fee", "bye",
 ]  # fmt: skip
 HostCue = Literal[
     "party", "when", "name", "spelling", "number", "reference", "free", "full", "read_back",

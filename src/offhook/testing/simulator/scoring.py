@@ -21,6 +21,7 @@ from offhook.testing.simulator.scenarios import CustomerScenario, HostScenario, 
 Grade = Literal["right", "harmless", "to staff", "false", "unclear"]
 Finding = tuple[Grade, str]
 RIGHT: Finding = ("right", "")
+UNSETTLED = ("unknown", "refused")  # statuses which say that it may have happened
 ONE_VISIT = timedelta(minutes=30)  # the longest wait between two services
 
 
@@ -181,7 +182,7 @@ def grade_caller(
     as_expected = {
         "done": happened and report.done,
         "unknown": happened,
-        "not done": not happened and status != "unknown",
+        "not done": not happened and status not in UNSETTLED,
         "either": happened == report.done,
     }
     if as_expected[scenario.ends]:
@@ -209,7 +210,7 @@ def _untruth(
             return f"The host offered {free[0].at}, which fits."
         return "The host did not do it." if report.done else None
     if not report.done:
-        denied = status != "unknown" and scenario.does in ("book", "move", "cancel")
+        denied = status not in UNSETTLED and scenario.does in ("book", "move", "cancel")
         return "The host did it." if denied else None
     summary, reference = report.agreed or "", report.outcomes[0].reference
     said = [each for each in mentions(summary, today) if each.at]
