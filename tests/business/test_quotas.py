@@ -7,6 +7,8 @@ import pytest
 from offhook import Book
 from offhook.protocols.atep.delegation import DelegatingPrincipal
 from offhook.runtime import clock
+from offhook.runtime.store.restoring import mark_restored
+from offhook.server.dashboard.access import Access
 from offhook.server.doctor.store import check_store
 from tests.support.meddling import call, statuses
 from tests.support.parties import CALLER_NUMBER, CLINIC, CLINIC_NUMBER
@@ -43,3 +45,17 @@ async def test_a_platform_books_a_weeks_worth_and_then_staff_are_shown_why_not(
     (warning,), (diagnosis,) = await clinic.warnings(), await check_store(config)
     assert warning.startswith(f"caller.example: {most} ") and warning in caplog.text
     assert diagnosis.result == "failed" and "`stranger_bookings`" in diagnosis.fix
+
+
+async def test_the_front_desk_shows_a_full_quota_and_a_restored_store(world):
+    clinic = await world.business(stranger_bookings=1)
+    await already_booked(clinic, "https://other.example/card.json", 1)
+    await mark_restored(clinic.runtime.store, clock.timestamp())
+    fetcher, access = clinic.runtime.fetcher, await Access.open(clinic.runtime)
+    login = await fetcher.request("POST", await access.login_link())
+    cookie = {"Cookie": login.headers["Set-Cookie"].partition(";")[0]}
+
+    url = f"{clinic.runtime.public_url}/dashboard/desk/business"
+    page = (await fetcher.request("GET", url, None, cookie)).body.decode()
+
+    assert "their quota of 1 bookings" in page and "after 2030-06-04 16:00 UTC" in page
