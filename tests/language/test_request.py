@@ -81,6 +81,14 @@ def test_a_yes_to_terms_that_the_caller_did_not_accept_is_none(lines, item):
     assert (standing.state, standing.item, standing.happened) == ("changed", item, False)
 
 
+@pytest.mark.parametrize(
+    ("goal", "time"),
+    [("A table for four on Friday at 8", "20:00"), ("An oil change on Friday at 7:30", "07:30")],
+)
+def test_an_hour_with_no_am_or_pm_is_given_as_is_usual_for_it(goal, time):
+    assert agreed(after("B done | You're booked.", goal=goal))[1] == time
+
+
 def test_tomorrow_is_in_doubt_against_a_weekday_until_the_calls_date_is_known():
     told = "B done | You're booked for tomorrow."
 

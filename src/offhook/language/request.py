@@ -99,7 +99,7 @@ class RequestRecord:
     @property
     def agreed(self) -> Terms | None:
         """The terms that were confirmed, if the confirmation stands."""
-        return self._agreed if self.standing.happened else None
+        return self._agreed.at_likeliest_time() if self.standing.happened else None
 
     def hear(self, turn: int, role: Role, text: str, reading: Reading) -> None:
         self._follow_met(role, reading)
@@ -163,7 +163,7 @@ class RequestRecord:
                 terms.wanted.append(replace(terms.offered[0], **corrected))
             terms.want(corrections)
             terms.offered = []
-        elif self._accepts(reading, named):
+        elif self._accepts(reading, named) and (terms.offered or "check" in self._unanswered):
             terms.accept(named, choice)
         else:
             terms.want(named)
@@ -257,7 +257,13 @@ class RequestRecord:
             self._confirmed = turn, confidence
 
     def _hear_offer(self, text: str, reading: Reading) -> None:
-        terms, named = self.terms, self._read(text, "time" if reading.has("offer") else None)
+        terms, is_offer = self.terms, reading.has("offer")
+        asked: Item | None = "time" if is_offer and not reading.has("cost") else None
+        named = self._read(text, asked)
+        if is_offer and reading.has("side_done"):  # "you're down for Monday. I have Friday"
+            named = self._read(reading.acts["offer"].words, asked) or named
+        if len(named) > 1 and reading.has("check") and not is_offer:
+            named = [terms.likeliest(named)]
         if not reading.has("offer"):  # "we need the table back by eight" offers no range
             named = [exact for each in named if (exact := replace(each, span=None)) != Terms()]
         if reading.has("no") and len(named) > 1:  # "seven's gone, but there's eight"
@@ -268,7 +274,8 @@ class RequestRecord:
         if not named or (reading.has(*_ASIDES) and not reading.has("offer", "check", "tell")):
             return
         if self._confirmed and self._met >= MET:
-            if reading.has("tell", "check") and not reading.has(*_ASIDES):
+            is_cut = "done" in self._unanswered  # "you're booked for", "Friday at nine"
+            if reading.has("tell", "check") and (is_cut or not reading.has(*_ASIDES)):
                 terms.offer([self._agreed.updated(terms.likeliest(named), terms.today)])
                 self._agreed = terms.current
         elif "offer" in self._unanswered:  # one list, cut in two

@@ -16,6 +16,8 @@ from offhook.language.times import Clock, Day, When, read_times
 Item = Literal["day", "time", "party", "amount"]
 ITEMS: tuple[Item, ...] = ("day", "time", "party", "amount")
 NEAR_MINUTES = 30  # of "around five"
+SETTLING_MINUTES = 210
+MEAL_HOURS, WORKING_HOURS = range(11, 22), range(7, 19)
 
 
 class Terms(Struct, frozen=True, kw_only=True):
@@ -27,6 +29,12 @@ class Terms(Struct, frozen=True, kw_only=True):
     amount: Amount | None = None
     span: When | None = None
     """Looser words for the day or time, such as "next week" or "after five"."""
+
+    def at_likeliest_time(self) -> "Terms":
+        """Where nobody said AM or PM, a party comes to eat, and one person in working hours."""
+        hours = MEAL_HOURS if (self.party or 1) > 1 else WORKING_HOURS
+        ranked = self.time and sorted(self.time.candidates, key=lambda each: each.hour not in hours)
+        return replace(self, time=Clock(tuple(ranked))) if ranked else self
 
     def names(self, item: Item) -> bool:
         """Whether these terms say anything of an item, however loosely."""
@@ -73,10 +81,13 @@ class Terms(Struct, frozen=True, kw_only=True):
         return today is None or not newer.allows(self, "day", today)
 
     def _settled(self, clock: Clock) -> Clock:
-        """A bare "7:30" is in the same half of the day as what was said before it."""
+        """A bare "7:30" is in the half of the day that was being talked about."""
         if self.time and len(self.time.candidates) == 1:
-            return Clock((clock.nearest(self.time.candidates[0]),))
-        fitting = tuple(filter(self._allows_time, clock.candidates)) if self.span else ()
+            before = self.time.candidates[0]
+            if abs(_minutes(clock.nearest(before)) - _minutes(before)) <= SETTLING_MINUTES:
+                return Clock((clock.nearest(before),))
+        by_day = (each for each in clock.candidates if each.hour >= 6)
+        fitting = tuple(filter(self.span.covers_time, by_day)) if self.span else ()
         return Clock(fitting) if fitting else clock
 
 
@@ -97,9 +108,12 @@ class Negotiation(Struct):
             self.current = self.current.updated(terms, self.today)
 
     def offer(self, named: Sequence[Terms]) -> None:
-        self.offered = list(named)
-        if len(named) == 1:
-            self.current = self.current.updated(named[0], self.today)
+        """A bare day beside exact times only leads up to them: "the next Friday is the 2nd at 12"."""
+        self.offered = [each for each in named if each.time and each.day] or list(named)
+        if any(each.time and not each.day for each in named):
+            self.offered = list(named)
+        if len(self.offered) == 1:
+            self.current = self.current.updated(self.offered[0], self.today)
 
     def accept(self, named: Sequence[Terms], choice: int | None) -> None:
         """The caller's yes: to the offer that they name or point at, or else to any of them."""
@@ -108,6 +122,8 @@ class Negotiation(Struct):
             chosen = [self.offered[choice]]
         elif not named:
             chosen = self.offered
+        if len(chosen) == len(self.offered) == 1 or not (named or self.offered):
+            self.wanted.append(self.current)  # with whatever was offered before this question
         self.wanted += chosen
         if len(chosen) == 1:
             self.current = self.current.updated(chosen[0], self.today)
