@@ -54,6 +54,7 @@ def agreed(record):
         ),
         (["B done side_tell | You're booked. We close at 10 pm."], ("2027-01-08", "19:00", 2)),
         (["B done | Booked for 7, so come by 6:45 pm."], ("2027-01-08", "19:00", 2)),
+        (["B done | You're booked. Get here at 6:45."], ("2027-01-08", "19:00", 2)),
         (["B done more | booked anything else for you today"], ("2027-01-08", "19:00", 2)),
         (
             ["B done | Booked for Saturday.", "C yes tell | Saturday is fine too."],
@@ -87,6 +88,16 @@ def test_a_yes_to_terms_that_the_caller_did_not_accept_is_none(lines, item):
 )
 def test_an_hour_with_no_am_or_pm_is_given_as_is_usual_for_it(goal, time):
     assert agreed(after("B done | You're booked.", goal=goal))[1] == time
+
+
+def test_dropping_the_old_day_does_not_move_a_booking_back():
+    said = (
+        "B done | Moved to Thursday at 3 pm.",
+        "C check | Is Monday gone?",
+        "B done | Monday's gone.",
+    )
+    record = after(*said, goal="Move Monday's visit to Thursday", commitment="reschedule")
+    assert agreed(record)[:2] == ("2027-01-07", "15:00")
 
 
 def test_tomorrow_is_in_doubt_against_a_weekday_until_the_calls_date_is_known():

@@ -238,23 +238,34 @@ class RequestRecord:
             self._setback = standing
 
     def _confirm(self, turn: int, text: str, reading: Reading, confidence: float) -> None:
-        terms = self.terms
-        named = self._read(text)
-        if reading.has("more", "thanks", "bye", *_ASIDES, at_least=HINTED):
-            named = [each for each in named if each != _JUST_TODAY]  # "anything else today?"
-        best = terms.likeliest(named)
-        if reading.has(*_ASIDES, "condition") and not all(terms.is_wanted(best, i) for i in ITEMS):
-            # Other figures may belong to the side matter: "you're booked, we close at ten".
-            nearby = self._read(reading.acts["done"].words) if named else []
-            best = terms.likeliest([each for each in nearby if each != _JUST_TODAY])
-        if confidence < (
-            SURE if self._setback.state == "disputed" else 0.5 if self._confirmed else 0
-        ):
+        least = SURE if self._setback.state == "disputed" else 0.5 if self._confirmed else 0
+        if confidence < least:
             return
-        terms.offer([terms.current.updated(replace(best, span=None), terms.today)])
+        terms, named = self.terms, self._confirmed_terms(text, reading)
+        terms.offer(
+            [terms.current.updated(terms.as_wanted(replace(named, span=None)), terms.today)]
+        )
         self._agreed, self._setback = terms.current, Standing("open")
         if self._confirmed is None or confidence >= min(self._confirmed[1], SURE):
             self._confirmed = turn, confidence
+
+    def _confirmed_terms(self, text: str, reading: Reading) -> Terms:
+        """Of the days and times in a confirmation, those that it confirms."""
+        terms, named = self.terms, self._read(text)
+        if not named:
+            return Terms()
+        nearby = self._read(reading.acts["done"].words)
+        if reading.has("more", "thanks", "bye", *_ASIDES, at_least=HINTED):
+            named = [each for each in named if each != _JUST_TODAY]  # "anything else today?"
+            nearby = [each for each in nearby if each != _JUST_TODAY]
+        best = terms.likeliest(named)
+        is_wanted = all(terms.is_wanted(best, item) for item in ITEMS)
+        # Other sentences may be of a side matter: "we close at ten", "be here at 6:45".
+        if terms.is_arrival(best) or (reading.has(*_ASIDES, "condition") and not is_wanted):
+            best = terms.likeliest(nearby)
+        if self._confirmed and self._commitment == "reschedule" and not best.time:
+            return Terms()  # "yes, and Friday's is gone"
+        return best
 
     def _hear_offer(self, text: str, reading: Reading) -> None:
         terms, is_offer = self.terms, reading.has("offer")

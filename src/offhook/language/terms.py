@@ -16,6 +16,7 @@ from offhook.language.times import Clock, Day, When, read_times
 Item = Literal["day", "time", "party", "amount"]
 ITEMS: tuple[Item, ...] = ("day", "time", "party", "amount")
 NEAR_MINUTES = 30  # of "around five"
+ARRIVAL_MINUTES = 30
 SETTLING_MINUTES = 210
 MEAL_HOURS, WORKING_HOURS = range(11, 22), range(7, 19)
 
@@ -152,6 +153,19 @@ class Negotiation(Struct):
             return sum(1 if each else -2 for each in (*kept, *asked) if each is not None)
 
         return max(named, key=fit, default=Terms())
+
+    def as_wanted(self, terms: Terms) -> Terms:
+        """With a bare "5:15" as the 5:15 AM that the caller asked for, if they did."""
+        exact = (w.time for w in self.wanted if w.time and len(w.time.candidates) == 1)
+        same = next((clock for clock in exact if terms.time and clock.agrees(terms.time)), None)
+        return replace(terms, time=same) if same else terms
+
+    def is_arrival(self, terms: Terms) -> bool:
+        """Whether it is only a time, a little before the one in hand."""
+        if not (terms.time and self.current.time) or terms.day:
+            return False
+        start = self.current.time.candidates[0]
+        return 0 < _minutes(start) - _minutes(terms.time.nearest(start)) <= ARRIVAL_MINUTES
 
     def _of(self, terms: Terms) -> Iterable[Item]:
         return (item for item in ITEMS if getattr(terms, item))
