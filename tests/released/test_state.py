@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import re
 import sqlite3
 import ssl
 import sys
@@ -126,6 +127,14 @@ def within(now, then):
     return now
 
 
+async def rest_of_the_desk(released, view, calendar):
+    """The release had on one page what is now in the inbox, the settings and each booking."""
+    desk = view["path"].partition("?")[0]
+    opened = set(re.findall(r"(?:booking|block)=(?!new\b)\w+", calendar))
+    paths = [f"{desk}/inbox", f"{desk}/settings", *(f"{view['path']}&{each}" for each in opened)]
+    return "".join([await released.get(view["node"], path, view["headers"]) for path in paths])
+
+
 async def test_every_row_and_file_survives_and_shows_as_it_did(released, resolver):
     await released.set_jobs(held=True)
     before = await released.rows()
@@ -137,6 +146,8 @@ async def test_every_row_and_file_survives_and_shows_as_it_did(released, resolve
         for view in released.expected["views"]:
             with_log = "?log=true" if "log" in view.get("json", ()) else ""
             shown = await released.get(view["node"], view["path"] + with_log, view["headers"])
+            if view["path"].startswith("/dashboard/desk/"):
+                shown += await rest_of_the_desk(released, view, shown)
             if "cards" in view.get("json", ()):  # the release showed a card with no signature
                 for side, signature in view["json"]["receipt"]["signatures"].items():
                     view["json"]["cards"][side] = signature and view["json"]["cards"][side]

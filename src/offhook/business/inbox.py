@@ -3,7 +3,9 @@
 A message or a quote is stored with its receipt. A job then tells the desk, until it has heard.
 """
 
+import asyncio
 from datetime import datetime
+from itertools import islice
 from typing import Any, Literal
 
 import msgspec
@@ -15,7 +17,7 @@ from offhook.protocols.atep.intents import MessageRequest
 from offhook.runtime import clock
 from offhook.runtime.context import Runtime
 from offhook.runtime.searching import SearchQuery
-from offhook.runtime.store import Transaction
+from offhook.runtime.store import Row, Transaction
 
 
 class Taken(Struct, frozen=True):
@@ -130,8 +132,9 @@ class Inbox:
 
     async def find(self, query: SearchQuery, limit: int) -> list[InboxItem]:
         """Newest first, done or not."""
-        everything = await self._select("ORDER BY taken_at DESC")
-        return [item for item in everything if query.matches(*_words(item))][:limit]
+        items = map(_item, await self._rows("ORDER BY taken_at DESC"))
+        found = (item for item in items if query.matches(*_words(item)))
+        return await asyncio.to_thread(list, islice(found, limit))  # calls need the loop
 
     async def mark(self, key: str, stored_at: float, *, done: bool) -> bool:
         """False if the item is no longer the one that was stored at that time."""
@@ -185,15 +188,19 @@ class Inbox:
         return [item.content for item in items]
 
     async def _select(self, more: str, *args: object) -> list[InboxItem]:
-        rows = await self._store.all(
+        return [_item(row) for row in await self._rows(more, *args)]
+
+    async def _rows(self, more: str, *args: object) -> list[Row]:
+        return await self._store.all(
             "SELECT reference, kind, taken_at, done_at, entry FROM business_inbox"
             f" WHERE business = ? {more}",
             *(self._business, *args),
         )
-        return [
-            InboxItem(key, kind, stored_at, done_at, msgspec.json.decode(entry, type=_SHAPES[kind]))
-            for key, kind, stored_at, done_at, entry in rows
-        ]
+
+
+def _item(row: Row) -> InboxItem:
+    key, kind, stored_at, done_at, entry = row
+    return InboxItem(key, kind, stored_at, done_at, msgspec.json.decode(entry, type=_SHAPES[kind]))
 
 
 def _words(item: InboxItem) -> list[str | None]:

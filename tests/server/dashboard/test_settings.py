@@ -61,10 +61,10 @@ async def test_a_providers_bookings_follow_a_new_name_and_stop_a_removal(salon):
     (block,) = await salon.business.desk.blocks(local(FRIDAY), local(SUNDAY))
     assert block.provider == "Anna"
     for key in ("Anna", "cut"):
-        page = await edit(salon, "Remove", f'name="key" value="{key}"')
+        page = await edit(salon, "Yes, remove it", f'name="key" value="{key}"')
         assert "has a booking to come" in page.alert
-    await edit(salon, "Remove", 'name="key" value="fringe"')
-    await edit(salon, "Remove", 'value="Bea"')
+    await edit(salon, "Yes, remove it", 'name="key" value="fringe"')
+    await edit(salon, "Yes, remove it", 'value="Bea"')
     providers = salon.business.settings.desk.providers
     assert [(p.name, p.services) for p in providers] == [("Anna", None), ("Carlos", ("cut",))]
 
@@ -79,7 +79,7 @@ async def test_a_form_is_taken_once_and_a_stale_one_is_refused(salon):
         assert (await salon.press(stale, "Save", parking, answer="No.")).status == 200
     pages = [
         await salon.press(stale, "Save", parking, answer="On the street."),
-        await salon.press(stale, "Remove", parking),
+        await salon.press(stale, "Yes, remove it", parking),
         await salon.press(stale, "Save hours", sun="10:00-12:00"),
     ]
 

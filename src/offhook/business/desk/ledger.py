@@ -1,6 +1,6 @@
 """The tables that keep holds, bookings and blocked time."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
 from typing import Literal, TypeVar
 
 import msgspec
@@ -129,12 +129,14 @@ class Page:
             )
         return sorted(found, key=lambda each: (each.start, each.id))
 
-    async def all_bookings(self) -> list[Booking]:
+    async def all_bookings(self) -> Iterator[Booking]:
+        """Those to come, soonest first, and then the latest. Each is decoded as it is reached."""
         rows = await self.tx.all(
-            "SELECT booking FROM calendar_entries WHERE business = ? AND state = 'booked'",
-            self._business,
+            "SELECT booking FROM calendar_entries WHERE business = ? AND state = 'booked' "
+            "ORDER BY ends < ?, ABS(starts - ?)",
+            *(self._business, *[int(clock.timestamp())] * 2),
         )
-        return [_read_booking(booking) for (booking,) in rows]
+        return (_read_booking(booking) for (booking,) in rows)
 
     async def references(self) -> list[str]:
         rows = await self.tx.all(

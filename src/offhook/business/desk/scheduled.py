@@ -1,7 +1,9 @@
 """What every desk with a `Schedule` does alike, wherever its bookings end up."""
 
+import asyncio
 from collections.abc import Sequence
 from datetime import datetime, timedelta
+from itertools import islice
 from typing import Literal
 
 from msgspec import structs
@@ -102,13 +104,9 @@ class ScheduledDesk(Desk):
 
     async def find(self, query: SearchQuery, limit: int) -> list[Booking]:
         """Bookings by name, number, reference or note: those to come first, then the latest."""
-        now = clock.now()
-        found = [
-            each
-            for each in await self._ledger.read(lambda page: page.all_bookings())
-            if query.matches(each.name, each.contact, each.reference, each.note)
-        ]
-        return sorted(found, key=lambda each: (each.start < now, abs(each.start - now)))[:limit]
+        every = await self._ledger.read(lambda page: page.all_bookings())
+        found = (b for b in every if query.matches(b.name, b.contact, b.reference, b.note))
+        return await asyncio.to_thread(list, islice(found, limit))  # calls need the loop
 
     async def _entries(self, reference: str) -> dict[State, Entry]:
         return await self._ledger.read(lambda page: page.entries(reference))

@@ -47,7 +47,7 @@ async def listing(visit: Visit) -> Response:
         filters=filters,
         tallies=await _tallies(visit, owners),
         older=older,
-        found=await search.find(visit, owners, filters["q"]),
+        found=await search.find(visit, owners, "" if visit.is_refresh else filters["q"]),
     )
 
 

@@ -71,6 +71,11 @@ class Visit:
         return self.request.query_params
 
     @property
+    def is_refresh(self) -> bool:
+        """An open page is asking, and will use only its parts that have `data-live`."""
+        return REFRESH_HEADER in self.request.headers
+
+    @property
     def here(self) -> str:
         """This page's address, as a browser sees it."""
         path = self.request.scope["raw_path"].decode("latin-1").partition(DASHBOARD_PATH)[2]
@@ -124,11 +129,12 @@ class Visit:
         return f"{path}?{given}" if given else path
 
     def show(self, template: str, status: int = 200, /, **context: Any) -> Response:
-        if (had := self.request.headers.get(REFRESH_HEADER)) is None:
+        if not self.is_refresh:
             return PAGES.respond(template, status, visit=self, **context)
         page = PAGES.respond(template, status, visit=self, style="", script="", **context)
         page.headers[REFRESH_HEADER] = tag = fingerprint(page.body)
-        return Response(status_code=204, headers=PRIVATE) if tag == had else page
+        unchanged = tag == self.request.headers[REFRESH_HEADER]
+        return Response(status_code=204, headers=PRIVATE) if unchanged else page
 
     def notice(self, status: int, title: str, text: str) -> Response:
         return self.show("problem.html", status, title=title, text=text)

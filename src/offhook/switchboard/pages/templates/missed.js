@@ -100,7 +100,7 @@ function page() {
   function row(alert) {
     const item = document.querySelector("template").content.cloneNode(true);
     item.querySelector("bdi").textContent = headline(alert);
-    item.querySelector("p.hint").textContent = detail(alert);
+    item.querySelector("p.hint").textContent = alert.line === notes?.line ? `About: ${alert.intent}` : detail(alert);
     item.querySelector("span").textContent = new Date(alert.at).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
     return item;
   }
