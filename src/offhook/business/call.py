@@ -267,7 +267,7 @@ class _Attendant:
         """Free what the call held, and keep its report."""
         business, reception, report = self._business, self._reception, self._report()
         if self._by_voice:
-            await reception.matter.close()
+            await reception.close()
             if isinstance(reception, HandedOverReception):
                 report = reception.judged(report)
             else:

@@ -252,10 +252,15 @@ class _Token:
         return False
 
 
+def _without_is(word: str) -> str:
+    """The number of "eight thirty's fine"."""
+    return re.sub(r"['\u2019]s$", "", word.lower())
+
+
 def _with_digits(words: list[Word], language: str) -> list[Word]:
     """Numbers in words become digits, but for those that are also other words, such as "une"."""
     spellings = vocabulary(language, "words")["number_spellings"]
-    tokens: list[Any] = [_Token(spellings.get(w.plain) or w.written.lower()) for w in words]
+    tokens: list[Any] = [_Token(spellings.get(w.plain) or _without_is(w.written)) for w in words]
     merged: list[Word] = []
     at = 0
     for number in find_numbers(tokens, language, 0):

@@ -110,10 +110,10 @@ async def test_corrections_at_the_read_back_are_read_back_again(world, clinic):
     await person.say("Book a check-up tomorrow at ten", "Kim Leigh", NUMBER)
     assert "11:00 AM" in await person.say("yes but make it eleven")
     assert "What should I change" in await person.say("no")
-    assert "for Lee," in await person.say("the name", "L E E")
+    assert "for Kim Lee, spelled L E E," in await person.say("the name", "L E E")
     await person.say("that's right")
     (booking,) = await bookings(clinic)
-    assert (booking.name, booking.start) == ("Lee", tomorrow(clinic, 11))
+    assert (booking.name, booking.start) == ("Kim Lee", tomorrow(clinic, 11))
     await booked(world, clinic, at="ten")
 
 

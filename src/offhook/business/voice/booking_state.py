@@ -1,6 +1,8 @@
 """What one call has in hand at the desk: its hold, and what it has done."""
 
+from collections.abc import Sequence
 from contextlib import suppress
+from datetime import timedelta
 from typing import NamedTuple
 
 from offhook.business.atep import receipts
@@ -11,6 +13,7 @@ from offhook.business.bookings import access, changes
 from offhook.business.bookings.by_voice import Standing, VoiceAgreement, VoiceAgreements
 from offhook.business.business import Business
 from offhook.business.desk import Booking
+from offhook.business.desk.scheduled import ScheduledDesk
 from offhook.business.quotas import BY_VOICE, WITHHELD, new_reference
 from offhook.business.voice.fallback import FallbackState
 from offhook.business.voice.review import REVIEW_HOLD, ReviewQueue
@@ -22,7 +25,10 @@ from offhook.protocols.atep.sentences import sentence
 from offhook.protocols.atep.session import State
 from offhook.protocols.atep.values import Callback, new_id
 from offhook.runtime import clock
+from offhook.runtime.searching import SearchQuery
 from offhook.runtime.store import Transaction
+
+BOOKINGS_SEARCHED = 50
 
 _UNDONE = {
     "waiting": ("pending", "The request waits for staff to review it."),
@@ -48,16 +54,16 @@ class BookingState:
         """Whom the session's delegation named."""
         self.grant: Grant | None = None
         """That delegation, for as long as it is the agent who speaks."""
-        self.held: Proposal | None = None
+        self.held: list[Proposal] = []
+        """What is being read back: one change, or one for each service of a visit."""
+        self.wants_a_person = False
+        """They needed one and got none, and have left no message."""
+        self._taken_over = False
         self.outcomes: list[Outcome] = []
 
     @property
     def bound(self) -> bool:
         return self._inheritance is not None
-
-    @property
-    def last(self) -> DeskResult | None:
-        return self._results[-1] if self._results else None
 
     async def inherit(self, session_id: str) -> None:
         self._inheritance = FallbackState(self._business, session_id)
@@ -65,10 +71,17 @@ class BookingState:
         if session and session.grant:
             self.grant, self.principal = session.grant, session.grant.delegation.principal
 
-    async def take_over(self) -> None:
-        """Before any change. A question alone leaves the session open to a late `confirm`."""
-        if self._inheritance:
-            self.held = await self._inheritance.take_over() or self.held
+    async def take_over(self) -> bool:
+        """End the session before any change. True if that happened just now.
+
+        A question alone leaves the session open to a late `confirm`.
+        """
+        if self._taken_over or not self._inheritance:
+            return False
+        proposal = await self._inheritance.take_over()
+        self.held += [proposal] if proposal else []
+        self._taken_over = True
+        return True
 
     async def unconfirmed(self, reference: str) -> Booking | None:
         """The booking, if the session holds it and it was never confirmed."""
@@ -92,9 +105,10 @@ class BookingState:
     def awaits_review(self, booking: Booking) -> bool:
         return any(told.booking == booking and state == "waiting" for told, state in self._results)
 
-    async def withdraw_request(self) -> None:
-        """Take the last request out of the review queue."""
-        proposal, _ = self._results.pop()
+    async def withdraw_request(self, booking: Booking) -> None:
+        """Take a request of this call's out of the review queue."""
+        proposal = next(told for told, _ in self._results if told.booking == booking)
+        self._results = [each for each in self._results if each.proposal is not proposal]
         for agreement in await self._agreements.about(proposal.reference or "", "waiting"):
             await ReviewQueue(self._business).decline(agreement.id)
         self.report(proposal.intent, "declined", "They withdrew the request.")
@@ -117,9 +131,30 @@ class BookingState:
                 raise
             return None
 
+    async def of_the_calling_number(self) -> list[Booking]:
+        """Its bookings that have not ended, soonest first. Only `opened` ones may be spoken of."""
+        business, desk, now = self._business, self._business.desk, clock.now()
+        try:
+            await business.limit("references", f"spoken from {self._caller}", access.SPOKEN_GUESSES)
+        except AtepError:
+            return []
+        assert isinstance(desk, ScheduledDesk)
+        found = await business.ask_desk(desk.find(SearchQuery(self._caller), BOOKINGS_SEARCHED))
+        to_come = (b for b in found if b.start + timedelta(minutes=b.duration_minutes or 0) > now)
+        return sorted((b for b in to_come if b.contact == self._caller), key=lambda b: b.start)
+
+    async def opened(self, bookings: Sequence[Booking], name: str) -> list[Booking]:
+        """Those that the caller may learn of, by the same rules as if they gave the reference."""
+        if self._business.settings.healthcare:  # without the wait that each denial would take
+            asking = self.owner(name, self._caller)
+            bookings = [b for b in bookings if access.is_same_person(asking, b.name, b.contact)]
+        found = [await self.find(each.reference, name, self._caller) for each in bookings]
+        return [each for each in found if each]
+
     async def release(self) -> None:
-        held, self.held = self.held, None
-        await changes.release(self._business, held)
+        held, self.held = self.held, []
+        for proposal in held:
+            await changes.release(self._business, proposal)
 
     async def close(self) -> None:
         """A session that fell back can do no more, so its hold goes with the call."""
@@ -147,7 +182,7 @@ class BookingState:
             await changes.hold(business, proposal.booking, clock.now() + REVIEW_HOLD)
         standing: Standing = "waiting" if review else "agreed"
         await self._agreements.record(agreement, self.owner(name, contact), standing, *effects)
-        self.held = None  # from here on the record answers for it
+        self.held.remove(proposal)  # from here on the record answers for it
         if not review:
             standing = await self._agreements.settle(agreement)
         self._note(proposal, standing)
@@ -162,7 +197,7 @@ class BookingState:
             )
         await receipts.check_revocation(self._business, grant)
 
-    async def leave_message(self, text: str, name: str, contact: str) -> None:
+    async def leave_message(self, text: str, name: str, contact: str) -> DeskResult:
         business, reference = self._business, new_reference()
         summary = sentence(
             "message_taken", business.settings.language, name=name, reference=reference
@@ -179,6 +214,8 @@ class BookingState:
 
         await self._agreements.record(self._agreement(taken, name, contact), owner, "done", keep)
         self._note(taken, "done")
+        self.wants_a_person = False
+        return DeskResult(taken, "done")
 
     def _agreement(self, proposal: Proposal, name: str, contact: str) -> VoiceAgreement:
         return VoiceAgreement(

@@ -1,39 +1,40 @@
 """A call by voice, from "how can I help?" to the goodbye."""
 
-import asyncio
-from contextlib import suppress
+from difflib import SequenceMatcher
 
-from offhook.business.atep import handoff
 from offhook.business.business import Business
-from offhook.business.voice import phrasing, questions, reading
-from offhook.business.voice.booking_state import BookingState, DeskResult
-from offhook.business.voice.bookings import Bookings
-from offhook.business.voice.dialogue import (
-    BREATH_S,
-    TRIES,
-    ChangedSubject,
-    Clinical,
-    Dialogue,
-    Emergency,
-    ForAPerson,
-    Parting,
-)
-from offhook.business.voice.reading import PHRASES
-from offhook.business.voice.request import HeardRequest
-from offhook.conversation.answers import read_yes_no
-from offhook.conversation.phrases import COMMON
-from offhook.conversation.screening import is_about_scheduling
-from offhook.conversation.talk import Talk
-from offhook.errors import CallEnded, OffhookError
+from offhook.business.quotas import REFERENCE_LENGTH
+from offhook.business.voice import contact
+from offhook.business.voice.booking_state import BookingState
+from offhook.business.voice.brain import ReceptionBrain
+from offhook.business.voice.catalogue import own_names
+from offhook.business.voice.contact import HeardName
+from offhook.business.voice.dialogue import OPERATOR, PHRASES, Dialogue
+from offhook.business.voice.policy import ReceptionPolicy
+from offhook.business.voice.reading import SURE, WANTS
+from offhook.business.voice.record import LatestTurn
+from offhook.conversation.talk import PATIENCE_S, Talk
+from offhook.language.acts import Act
+from offhook.language.codes import read_codes, read_digits
+from offhook.language.times import read_times
+from offhook.language.words import LANGUAGES, plain_words
 from offhook.protocols import dialtone
-from offhook.protocols.atep.errors import AtepError
+from offhook.protocols.atep.sentences import sentence
 from offhook.protocols.atep.values import MAX_TEXT_CHARS
-from offhook.verdict.robot_question import asks_if_robot
 
 PROMPT_AFTER_S = 1.5
 """An ATEP caller begins its hello at once. Whoever is silent for this long is waiting for us."""
+BREATH_S = 3.0
+"""How long a caller may pause inside a number, or between an agent's hello and its request."""
+WAIT_S = 60.0
+"""For someone who has asked for time."""
 JOINING_S = 120.0
 """For a principal to pick up and speak."""
+SILENCES = 2
+MISHEARD = 0.82
+"""Words this like one of ATEP's own sentences are that sentence."""
+
+_REQUESTS: tuple[Act, ...] = (*WANTS, "want_person", "ask_hours", "ask_price", "ask_address")
 
 
 class Reception:
@@ -41,30 +42,34 @@ class Reception:
         self._business = business
         self.dialogue = Dialogue(business, talk)
         self.matter = BookingState(business, talk.call.timeline.id, talk.call.leg.info.caller)
-        self._bookings = Bookings(self.dialogue, self.matter)
+        self.policy = ReceptionPolicy(self.dialogue, self.matter)
+        self._record = self.policy.record
         self._disclosure = business.hello.removesuffix(" ATEP.")
-        self._misses = 0
-        """Turns in a row that asked for nothing. After one, we ask again how we can help."""
-        self._last_result: DeskResult | None = None
-        """As of their last request. Only a result that is newer can be undone."""
 
     async def inherit(self, session: str) -> None:
         await self.matter.inherit(session)
         if principal := self.matter.principal:
-            self.dialogue.name, self.dialogue.number = principal.name, principal.contact
-            self.dialogue.signed_for = True
+            self._record.name, self._record.number = HeardName(principal.name), principal.contact
+            self.policy.signed_for = True
+
+    async def close(self) -> None:
+        """Free what the call held. Staff hear of anyone who wanted a person and got none."""
+        await self.matter.close()
+        if self.matter.wants_a_person:
+            record, call = self._record, self.dialogue.talk.call
+            name, number = record.name and record.name.text, record.number or call.leg.info.caller
+            await self._business.inbox.add_unanswered(call.timeline.id, name, number)
 
     async def overhear(self, *, bound: bool) -> bool:
         """Whether their turn ends the handshake or the session. Music and announcements do not."""
-        dialogue = self.dialogue
-        text = await dialogue.talk.listen(0) or ""
+        text = await self.dialogue.talk.listen(0) or ""
         # A caller that never heard our frame goes on without saying that it does.
-        unaware = not bound and (reading.read_errand(text) or dialtone.hear_offer(text))
-        if unaware or "by_voice" in PHRASES.hears(text):
-            dialogue.unread.append(text)
+        unaware = not bound and (dialtone.hear_offer(text) or self._asks_for_something(text, SURE))
+        if unaware or _says(text, "unavailable"):
+            self.dialogue.unread.append(text)
             return True
         if not bound:
-            dialogue.learn_who(text)
+            self._learn_who(text)
         return False
 
     async def greet_principal(self) -> None:
@@ -72,7 +77,7 @@ class Reception:
         dialogue = self.dialogue
         dialogue.known_machine, self.matter.grant = False, None
         while text := await dialogue.talk.listen(JOINING_S):
-            if "connecting" not in PHRASES.hears(text):
+            if not _says(text, "connecting"):
                 dialogue.unread.append(text)
                 break
             dialogue.talk.new_voice()
@@ -80,191 +85,128 @@ class Reception:
 
     async def serve(self, patience: float) -> None:
         """Speak first if they do not within `patience`. A frame may cancel this for a while."""
-        dialogue = self.dialogue
-        with suppress(Parting):
-            try:
-                await self._serve(patience)
-            except Emergency:
-                self.matter.report("emergency", "declined", "Told to call the emergency number.")
-                dialogue.note(dialogue.words("emergency"), whole=True)
-                await self._put_through()
-        await dialogue.bye()
+        policy, brain = self.policy, ReceptionBrain(self._record)
+        if not self.dialogue.talk.admit():
+            await policy.turn_away()
+            return
+        self._prepare()
+        text, silences = await self._first_turn(patience), 0
+        while not policy.is_over:
+            silences = 0 if text else silences + 1
+            if silences > SILENCES:
+                await policy.hang_up()
+                return
+            if text:
+                policy.hear(text)
+            else:
+                self._record.turn = LatestTurn(has_more=self._record.asked == "purpose")
+            if not text and silences > 1 and self._record.asked == "consent":
+                # Alone, so that a "yes, I'm here" answers nothing else.
+                await policy.ask("presence", self.dialogue.words("still_there"))
+            else:
+                if not text and silences > 1:
+                    self.dialogue.note(self.dialogue.words("still_there"))
+                await policy.take_turn(brain, self._business.brain if text else None)
+            silences = max(silences, 1)
+            text = None if policy.is_over else await self._next_turn()
 
-    async def _serve(self, patience: float) -> None:
-        first, pending = True, None
-        while True:
-            text, pending = pending, None
-            try:
-                if text is None:
-                    text = await (self._first_turn(patience) if first else self._next_turn())
-                await self._attend(text)
-            except ChangedSubject as diversion:
-                pending = diversion.text
-            except (ForAPerson, AtepError) as reason:
-                await self.matter.release()
-                await self._leave_to_a_person(reason)
-            first, self.dialogue.errand = False, None
+    def _prepare(self) -> None:
+        talk, settings = self.dialogue.talk, self._business.settings
+        talk.prepare(*PHRASES.tables[self.dialogue.language]["say"].values())
+        talk.prime(settings.name, *(() if settings.desk.tables else own_names(settings.desk)))
 
-    async def _first_turn(self, patience: float) -> str:
+    async def _first_turn(self, patience: float) -> str | None:
+        """After an agent's introduction, its frame, token or request comes next."""
         dialogue = self.dialogue
         text = await dialogue.hear(patience)
-        while text and "introduces" in PHRASES.hears(text) and not reading.read_errand(text):
-            text = await dialogue.hear(BREATH_S)  # a frame, a token or the request comes next
-        return text or await self._turn_after(dialogue.words("invite"))
+        while text and self.only_introduces(text):
+            self._learn_who(text)
+            if dialogue.compressed:
+                await dialogue.say()
+            text = await dialogue.hear(PATIENCE_S if dialogue.compressed else BREATH_S)
+        return text
 
-    async def _next_turn(self) -> str:
-        dialogue = self.dialogue
-        await self.matter.release()
-        invitation = dialogue.words("invite" if self._misses else "anything_else")
-        return await self._turn_after("" if dialogue.compressed else invitation)
+    def only_introduces(self, text: str) -> bool:
+        is_a_hello = (
+            self.dialogue.talk.detection.disclosed
+            or "atep" in plain_words(text)
+            or _says(text, "unavailable")
+            or dialtone.hear_offer(text)
+        )
+        if not is_a_hello or self.policy.screening.alarm(text):
+            return False
+        return not self._asks_for_something(text, 0.5)
 
-    async def _turn_after(self, invitation: str) -> str:
-        while True:
-            await self.dialogue.say(invitation)
-            if text := await self.dialogue.listen():
-                return text
+    def _asks_for_something(self, text: str, at_least: float) -> bool:
+        if not text or plain_words(text)[-1:] == ["atep"]:  # which ends every ATEP hello
+            return False
+        is_plain = read_times(text) or "Request" in dialtone.hear_fields(text) or "?" in text
+        return bool(is_plain and at_least < SURE) or self.policy.reading.peek(text).has(
+            *_REQUESTS, at_least=at_least
+        )
 
-    async def _attend(self, text: str) -> None:
-        dialogue, cues = self.dialogue, PHRASES.hears(text)
-        self._check_welcome()
-        if "staff" in cues:
-            raise ForAPerson
-        last, before = self.matter.last, self._last_result
-        self._last_result = last
-        if "undo" in cues and last and last is not before and last.proposal.outcome == "booked":
-            dialogue.errand = "cancel"
-            await self._bookings.undo(*last)
-            if reading.read_errand(text) != "book":
-                return
-        dialogue.errand = self._errand(text)
-        misses, self._misses = self._misses, 0
-        match dialogue.errand:
-            case "book":
-                await self._bookings.book(text)
-            case "move":
-                await self._bookings.move(text)
-            case "cancel":
-                await self._bookings.cancel(text)
-            case "look_up":
-                await self._bookings.look_up(text)
-            case "message":
-                await self._take_message(reading.read_message(text))
-            case "hours":
-                dialogue.note(questions.hours(dialogue, text))
-                self.matter.report("hours", "answered", "Told the opening hours.", done=True)
-            case None:
-                await self._answer(text, cues, misses)
-
-    def _errand(self, text: str) -> reading.Errand | None:
-        errand, cues, last = reading.read_errand(text), PHRASES.hears(text), self.matter.last
-        if "checks" in cues and last:  # their own read-back asks for nothing new
-            return None
-        booked = last and last.proposal.outcome in ("booked", "rescheduled")
-        if booked and "amends" in cues and errand in (None, "book"):  # and not a second booking
-            return "move"
-        asks = "not_book" in cues or ("question" in cues and "wants" not in cues)
-        implied = not asks and HeardRequest().hear(text, self._business.schedule)
-        return errand or ("book" if implied and "bye" not in COMMON.hears(text) else None)
-
-    async def _answer(self, text: str, cues: set[str], misses: int) -> None:
-        dialogue, last = self.dialogue, self.matter.last
-        served = bool(self.matter.outcomes)
-        if last and not cues.isdisjoint({"checks", "repeat", "asks_reference"}):
-            phrasing.result(dialogue, *last)
-        elif "bye" in COMMON.hears(text) or self._is_all(text, cues, served):
-            raise Parting
-        elif asks_if_robot(text) or "greeting" in cues or "introduces" in cues or read_yes_no(text):
-            self._misses = max(misses, 1)  # small talk brings them no nearer to a person
-        elif "question" in cues and self.may_keep(text) and (answer := await self._think(text)):
-            dialogue.note(answer)
-        elif "question" in cues or misses >= TRIES - 1:
-            dialogue.note(dialogue.words("cannot_answer"))
-            raise ForAPerson
-        else:
-            self._misses = misses + 1
-            dialogue.note(dialogue.words("what_we_do"))
-
-    def _is_all(self, text: str, cues: set[str], served: bool) -> bool:
-        closing = "that_is_all" in cues or (served and "thanks" in cues)
-        return "question" not in cues and (closing or (served and read_yes_no(text) is False))
-
-    async def _think(self, text: str) -> str | None:
-        if answer := await questions.ask_brain(self.dialogue, text):
-            self.matter.report("question", "answered", "A brain answered a question.", done=True)
-        return answer
-
-    def _check_welcome(self) -> None:
-        """An agent that ATEP would turn away is turned away by voice too, if it says what it is."""
-        dialogue = self.dialogue
-        is_agent = dialogue.known_machine or dialogue.talk.detection.disclosed
-        if is_agent and self._business.settings.accepts_agents != "yes" and not self.matter.bound:
-            self.matter.report("call", "declined", "We do not accept this agent.")
-            dialogue.note(dialogue.words("no_agents"))
-            raise Parting
-
-    async def _take_message(self, text: str | None) -> None:
-        dialogue = self.dialogue
-        text = text or await self._turn_after(dialogue.words("ask_message"))
-        if "never_mind" in PHRASES.hears(text):
+    def _learn_who(self, text: str) -> None:
+        record = self._record
+        if self.policy.signed_for:
             return
-        while len(text) <= MAX_TEXT_CHARS and (more := await dialogue.hear(PROMPT_AFTER_S)):
-            text = f"{text} {more}"
-        if len(text) > MAX_TEXT_CHARS:
-            dialogue.note(dialogue.words("message_cut"))
-        await dialogue.ask_name()
-        if not self.may_keep(text):
-            raise Clinical
-        await self._keep_message(text[:MAX_TEXT_CHARS])
+        if name := contact.volunteered_name(text):
+            record.name = contact.as_heard(name, text)
+        record.number = (
+            contact.read_number(text, self._business.settings.numbers[0]) or record.number
+        )
 
-    async def _keep_message(self, text: str) -> None:
-        dialogue = self.dialogue
-        name, number = await dialogue.ask_name(), await dialogue.ask_number()
-        await self.matter.leave_message(text, name, number)
-        assert self.matter.last
-        phrasing.result(dialogue, *self.matter.last)
-        dialogue.note(self._business.settings.expected_response or "")
+    async def _next_turn(self) -> str | None:
+        dialogue, policy = self.dialogue, self.policy
+        text = await dialogue.hear(WAIT_S if policy.is_waiting else PATIENCE_S)
+        while text and self._is_only_a_noise(text):
+            text = await dialogue.hear(BREATH_S)
+            if text is None:
+                await policy.ask_for_a_yes()
+                text = await dialogue.hear()
+        while text and dialtone.hear_offer(text) and self.only_introduces(text):
+            await dialogue.say()
+            text = await dialogue.hear()
+        while text and (pause := self._pause_within(text)) and (more := await dialogue.hear(pause)):
+            more = "0" if more == OPERATOR else more
+            is_said_anew = self._record.asked != "message" and not self._pause_within(more)
+            text = more if is_said_anew and self._has_value(more) else f"{text} {more}"
+        return text
 
-    def may_keep(self, text: str) -> bool:
-        """In healthcare, only what is plainly about scheduling is stored or shown to a brain."""
-        names = [*self.dialogue.own_names, self.dialogue.name or "", *reading.small_talk()]
-        return not self._business.settings.healthcare or is_about_scheduling(text, names)
+    def _is_only_a_noise(self, text: str) -> bool:
+        """An "mm-hmm" or a "yes" in the middle of a read-back answers nothing."""
+        record = self._record
+        if not (
+            record.asked == "consent" and record.heard_out and self.dialogue.they_spoke_early()
+        ):
+            return False
+        reading = self.policy.reading
+        is_short = len(plain_words(text)) <= 3 and not read_digits(text) and not read_times(text)
+        return is_short and (reading.peek(text).has("listen") or reading.is_plain_yes(text))
 
-    async def _leave_to_a_person(self, reason: Exception) -> None:
-        """Staff if they can answer, and otherwise a message. If that fails too, the call ends."""
-        dialogue, clinical = self.dialogue, isinstance(reason, Clinical)
-        self._misses, dialogue.errand = 0, "message"
-        if clinical:
-            self._business.recorder.discard(dialogue.talk.call.timeline.id)
-            dialogue.note(dialogue.words("clinical"))
-        elif isinstance(reason, AtepError):
-            dialogue.note(dialogue.words("cannot_do"))
-        await self._put_through()
-        self.matter.report("handoff", "not_available", "It needed a person, and none could answer.")
-        dialogue.note(dialogue.words("nobody_here"))
-        try:
-            if not await dialogue.ask(dialogue.words("offer_callback"), read_yes_no):
-                return
-            if self._business.settings.healthcare:
-                await self._keep_message(dialogue.words("please_call_back"))
-            else:
-                await self._take_message(None)
-        except ChangedSubject as diversion:
-            dialogue.unread += [diversion.text] if diversion.text else []
-        except (ForAPerson, AtepError):
-            dialogue.note(dialogue.words("call_again"))
-            raise Parting from None
+    def _pause_within(self, text: str) -> float:
+        """How long to wait for the rest of a number, a reference or a message. 0 if it is whole."""
+        match self._record.asked:
+            case "number" if len(read_digits(text)) > 1 and not self._has_value(text):
+                return 0 if read_times(text) else BREATH_S
+            case "reference" if read_codes(text, asked=True) and not self._has_value(text):
+                return BREATH_S
+            case "message" if len(text) <= MAX_TEXT_CHARS and not self.dialogue.is_an_agent:
+                return PROMPT_AFTER_S
+        return 0
 
-    async def _put_through(self) -> None:
-        """Returns only if nobody takes the call."""
-        dialogue, business = self.dialogue, self._business
-        if not handoff.staff_can_answer(business):
-            return
-        await dialogue.say(dialogue.words("putting_through"))
-        try:
-            async with asyncio.timeout(handoff.USUAL_HOLD_BUDGET_S):
-                await dialogue.talk.call.put_through(business.settings.staff or "")
-        except (OffhookError, TimeoutError):
-            dialogue.talk.call.leg.require_live()
-            return
-        self.matter.report("handoff", "handed_off", "Put through to staff.", done=True)
-        raise CallEnded("The call is with staff.")
+    def _has_value(self, text: str) -> bool:
+        if self._record.asked == "number":
+            return bool(contact.read_number(text, self._business.settings.numbers[0]))
+        return any(len(code.value) >= REFERENCE_LENGTH for code in read_codes(text, asked=True))
+
+
+def _says(text: str, name: str) -> bool:
+    """Whether a turn has the last three words of one of ATEP's sentences, or nearly."""
+    said = plain_words(text)
+    runs = [" ".join(said[at : at + 3]) for at in range(len(said))]
+    ends = (plain_words(sentence(name, each, principal=""))[-3:] for each in LANGUAGES)
+    return any(
+        SequenceMatcher(None, run, " ".join(end)).ratio() >= MISHEARD
+        for end in ends
+        for run in runs
+    )

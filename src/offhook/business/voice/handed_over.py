@@ -5,9 +5,7 @@ from contextlib import suppress
 from msgspec import structs
 
 from offhook.business.business import Business
-from offhook.business.voice.call import Reception
-from offhook.business.voice.dialogue import BREATH_S
-from offhook.business.voice.reading import PHRASES
+from offhook.business.voice.call import BREATH_S, Reception
 from offhook.calls.report import CallReport
 from offhook.calls.transcript import Transcript
 from offhook.conversation.talk import Talk
@@ -30,7 +28,7 @@ class HandedOverReception(Reception):
     async def serve(self, patience: float) -> None:
         talk = self.dialogue.talk
         text = await talk.listen(0 if self.dialogue.unread else patience)
-        if text and "introduces" in PHRASES.hears(text):
+        if text and self.only_introduces(text):
             await talk.listen(BREATH_S)  # a frame may come next
         if self._unheard_disclosure:
             await talk.say(self._disclosure, whole=True)
@@ -77,7 +75,7 @@ class HandedOverReception(Reception):
         except AtepError:
             return [*notes, "A change may still be under way. Make none, and take a message."]
         if matter.held:
-            notes.append(f"Offered, but never confirmed and so not done: {matter.held.summary}")
+            notes.append(f"Offered, but never confirmed and so not done: {matter.held[0].summary}")
             with suppress(AtepError):
                 await matter.release()
         return notes

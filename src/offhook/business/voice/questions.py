@@ -1,44 +1,104 @@
-"""Answers that change nothing: the opening hours, and whatever a brain can say."""
+"""Answers from the settings: hours, prices, the address, who works here, and the owner's own."""
 
-import logging
-from datetime import time
+from collections.abc import Sequence
+from datetime import date, time
 from itertools import groupby
 
+from babel.numbers import get_currency_name
+
 from offhook.business.desk.hours import DAY_MINUTES, Span, read_closed, read_week
+from offhook.business.desk.services import ServiceSettings
 from offhook.business.voice.dialogue import Dialogue
-from offhook.business.voice.reading import PHRASES
-from offhook.calls.transcript import Turn
-from offhook.conversation.answers import read_code
-from offhook.conversation.brains.brain import Say, Situation
-from offhook.conversation.times import read_times, say_clock, say_day
-from offhook.errors import PeerError, Unreachable
+from offhook.business.voice.record import ReceptionRecord
+from offhook.business.voice.tools import AnswerQuestion
+from offhook.conversation.saying import say_clock, say_day
+from offhook.language.times import read_times
 from offhook.protocols.atep.sentences import calendar_names
-from offhook.protocols.atep.values import MAX_TEXT_CHARS, Money
 from offhook.runtime import clock
 
-log = logging.getLogger(__name__)
+SERVICES_NAMED = 6
 
-THINKING_S = 8.0
 
-_INSTRUCTIONS = """\
-You answer the telephone for {name}. Answer the question in the language "{language}", only from \
-what you are told here, and say so if you do not know. You cannot book, change, cancel, promise or \
-look up anything. {hours} Services: {services}."""
+def answer(dialogue: Dialogue, record: ReceptionRecord, question: AnswerQuestion) -> str | None:
+    """None if the settings do not say."""
+    settings, offered = dialogue.business.settings, dialogue.business.schedule.services
+    services = [
+        offered[each] for each in record.turn.services or record.services if each in offered
+    ]
+    match question.topic:
+        case "hours":
+            return hours(dialogue, record.turn.text)
+        case "price":
+            return prices(dialogue, services or list(settings.desk.services)[:SERVICES_NAMED])
+        case "address" if settings.address:
+            return dialogue.words("address", address=settings.address.rstrip("."))
+        case "services" if record.turn.services:
+            return " ".join(_about(dialogue, each) for each in services)
+        case "services" if not settings.desk.tables and offered:
+            names = [each.name for each in offered.values()]
+            return dialogue.words("services", services=listing(dialogue, names[:SERVICES_NAMED]))
+        case "providers" if settings.desk.providers:
+            names = [each.name for each in settings.desk.providers]
+            return dialogue.words("providers", providers=listing(dialogue, names))
+        case "owner" if 0 <= question.number < len(settings.answers):
+            said = settings.answers[question.number].answer.strip()
+            return said if said.endswith((".", "!", "?")) else f"{said}."
+    return None
+
+
+def all_facts(dialogue: Dialogue) -> list[str]:
+    """Everything that a brain may tell anyone."""
+    settings = dialogue.business.settings
+    facts = [hours(dialogue), *(_about(dialogue, each) for each in settings.desk.services)]
+    if settings.address:
+        facts.append(dialogue.words("address", address=settings.address))
+    if names := [each.name for each in settings.desk.providers]:
+        facts.append(dialogue.words("providers", providers=listing(dialogue, names)))
+    return facts + [f"{each.question} {each.answer}" for each in settings.answers]
+
+
+def listing(dialogue: Dialogue, names: Sequence[str], link: str = "and") -> str:
+    *first, last = names
+    return dialogue.words(link).join(filter(None, [", ".join(first), last]))
+
+
+def prices(dialogue: Dialogue, services: Sequence[ServiceSettings]) -> str | None:
+    currency, said = dialogue.business.schedule.currency, []
+    for each in services:
+        if each.price is not None and currency:
+            amount = f"{each.price:.2f}".removesuffix(".00")
+            unit = get_currency_name(currency, count=each.price, locale=dialogue.language)
+            said.append(dialogue.words("price", service=each.name, price=f"{amount} {unit}"))
+            late = each.late_terms("Cancelling", each.cancellation_fee, currency)
+            said += [late.text] if late and len(services) == 1 else []
+    return " ".join(said) or None
+
+
+def _about(dialogue: Dialogue, service: ServiceSettings) -> str:
+    length = dialogue.words("length", service=service.name, minutes=service.minutes)
+    return " ".join(filter(None, [length, prices(dialogue, [service])]))
 
 
 def hours(dialogue: Dialogue, text: str = "") -> str:
-    """Of the day that they name, or else of the week."""
+    """Of the days that they name, or else of the week."""
     desk, language = dialogue.business.settings.desk, dialogue.language
     week, today = read_week(desk.hours), clock.now().astimezone(desk.zone).date()
-    if day := next((each.day for each in read_times(text, today) if each.day), None):
-        shifts = () if day in read_closed(desk.closed) else week[day.weekday()]
-        return _open(dialogue, say_day(day, language), shifts)
+    if days := [day for each in read_times(text) if each.day and (day := each.day.on(today))]:
+        told = (
+            _open(dialogue, say_day(day, language), shifts_on(dialogue, day)) for day in days[:3]
+        )
+        return " ".join(dict.fromkeys(told))
     names, sentences = calendar_names(language)[0], []
     for shifts, run in groupby(range(7), key=week.__getitem__):
         first, *others = (names[weekday] for weekday in run)
-        days = dialogue.words("days", first=first, last=others[-1]) if others else first
-        sentences.append(_open(dialogue, days, shifts))
+        span = dialogue.words("days", first=first, last=others[-1]) if others else first
+        sentences.append(_open(dialogue, span, shifts))
     return " ".join(sentences)
+
+
+def shifts_on(dialogue: Dialogue, day: date) -> tuple[Span, ...]:
+    desk = dialogue.business.settings.desk
+    return () if day in read_closed(desk.closed) else read_week(desk.hours)[day.weekday()]
 
 
 def _open(dialogue: Dialogue, days: str, shifts: tuple[Span, ...]) -> str:
@@ -52,41 +112,3 @@ def _open(dialogue: Dialogue, days: str, shifts: tuple[Span, ...]) -> str:
 
 def _clock(dialogue: Dialogue, minutes: int) -> str:
     return say_clock(time(*divmod(minutes % DAY_MINUTES, 60)), dialogue.language)
-
-
-async def ask_brain(dialogue: Dialogue, question: str) -> str | None:
-    """The brain is shown no booking and may only speak. Words that claim a deed are dropped."""
-    business = dialogue.business
-    if business.brain is None:
-        return None
-    situation = Situation(
-        call=dialogue.talk.call.timeline.id,
-        turns=(Turn("them", question),),
-        instructions=_instructions(dialogue),
-        may=("say",),
-    )
-    try:
-        actions = await business.brain.decide(situation, THINKING_S)
-    except (PeerError, Unreachable) as failure:
-        log.warning("the brain of %s failed with %s", business.key, type(failure).__name__)
-        return None
-    answer = " ".join(action.text for action in actions if isinstance(action, Say))
-    if "commits" in PHRASES.hears(answer) or read_code(answer) or len(answer) > MAX_TEXT_CHARS:
-        return None
-    return answer or None
-
-
-def _instructions(dialogue: Dialogue) -> str:
-    schedule = dialogue.business.schedule
-    services = [
-        f"{each.name} ({Money(each.price, schedule.currency)})"
-        if each.price is not None and schedule.currency
-        else each.name
-        for each in schedule.services.values()
-    ]
-    return _INSTRUCTIONS.format(
-        name=dialogue.business.settings.name,
-        language=dialogue.language,
-        hours=hours(dialogue),
-        services=", ".join(services),
-    )

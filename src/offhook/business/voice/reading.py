@@ -1,174 +1,146 @@
-"""What a caller asks for, read from words that came through a recognizer. There is no I/O here."""
+"""Reads a caller's turns with the learned reader, which gets a second look where it matters."""
 
 import re
-from collections.abc import Sequence
-from contextlib import suppress
-from difflib import get_close_matches
-from functools import cache
-from typing import Literal
+from copy import copy
+from typing import NamedTuple
 
-from offhook.business.desk.services import ServiceSettings
-from offhook.conversation.answers import read_code
-from offhook.conversation.phrases import Phrasebook, spoken_words
-from offhook.errors import InputError
-from offhook.runtime.numbers import parse_number, region_of
-from offhook.verdict.words import fold, words
+from msgspec import structs
 
-PHRASES = Phrasebook("offhook.business.voice")
+from offhook.business.voice.tools import Errand
+from offhook.calls.transcript import Commitment
+from offhook.language.acts import LIKELY, Act, Reading, Sign
+from offhook.language.reader import LearnedReader
+from offhook.language.wishes import content_words
+from offhook.language.words import listed, plain_words, scan
+from offhook.protocols import dialtone
 
-MAX_NAME_WORDS = 5
-MAX_NAME_CHARS = 80
-MIN_NUMBER_DIGITS = 8
-MAX_REFERENCE_CHARS = 32
-LIKENESS = 0.75
-"""A word this close to one in a service's name is taken for it."""
-MIN_TELLING_CHARS = 4
-"""A shorter word or code could be anything."""
-MAX_SERVICE_WORDS = 6
+SURE = 0.8
+HINTED = 0.3
+STRAY_WORDS = 3
+"""A yes with this many words of substance that we did not say is about something more."""
 
-Errand = Literal["cancel", "move", "look_up", "message", "hours", "book"]
-_ERRANDS: tuple[Errand, ...] = ("message", "cancel", "move", "look_up", "hours", "book")
-"""Earlier ones win: "cancel my booking" is no request to book."""
-
-_REPEATS = {"double": 2, "doble": 2, "triple": 3}
-_SPELT = re.compile(r"\b[^\W\d](?:[ ,.-]+[^\W\d]\b(?!['\u2019])){2,}")
-_PROPER = re.compile(r"[A-Z][a-z]+")
-_NAME_WORD = re.compile(r"(?:Dr|Mrs?|Ms|St|[A-Z])\.|[^\W\d_]+(?:['\u2019-][^\W\d_]+)*|\S")
-
-
-def read_errand(text: str) -> Errand | None:
-    cues = PHRASES.hears(text)
-    return next((each for each in _ERRANDS if each in cues and f"not_{each}" not in cues), None)
+WANTS: dict[Act, Errand] = {
+    "want_book": "book",
+    "want_move": "move",
+    "want_cancel": "cancel",
+    "want_lookup": "look_up",
+    "want_message": "message",
+}
+DOUBTS: tuple[Act, ...] = (
+    *("no", "undo", "wait", "unsure", "leave", "repeat", "condition", "want_person"),
+    *("want_message", "ask_other", "ask_day", "ask_time", "ask_hours", "ask_price"),
+    *("ask_address", "ask_service", "ask_provider", "ask_robot"),
+)
+_KINDS: dict[Commitment | None, Act] = {"cancellation": "want_cancel", "reschedule": "want_move"}
+_TAKES_BACK: tuple[Act, ...] = ("undo", "no")
 
 
-def read_name(text: str, *, asked: bool = False) -> str | None:
-    """The name after words such as "my name is". If it was `asked` for, they are not needed."""
-    if lead := _lead("name_leads").search(text):
-        text = text[lead.end() :]
-    elif not asked or "stalls" in PHRASES.hears(text):
-        return None
-    while filler := _lead("name_fillers").match(text := text.lstrip(" ,.:")):
-        text = text[filler.end() :]
-    if spelt := _SPELT.match(text):
-        return "".join(fold(spelt[0])).title()[:MAX_NAME_CHARS]
-    found = [word.title() if text.islower() else word for word in _NAME_WORD.findall(text)]
-    parts: list[str] = []
-    for at, word in enumerate(found):
-        # Where case tells anything, a capital makes a name of "Ben Good", and of "Una Li".
-        beside = found[1:2] if at == 0 else [word]
-        capital = not text.islower() and any(map(_PROPER.fullmatch, beside))
-        plain = " ".join(words(word))
-        common = plain.isdigit() or (plain in small_talk() and "." not in word)
-        if not word[0].isalpha() or (common and not capital):
-            break
-        parts.append(word)
-    name = " ".join(parts)
-    return name if name and len(parts) <= MAX_NAME_WORDS and len(name) <= MAX_NAME_CHARS else None
+class TurnReading(NamedTuple):
+    reading: Reading
+    kind: Commitment | None = None
+    """What the turn would ask for as a goal, if it may open a request."""
 
 
-def read_number(text: str, own_number: str) -> str | None:
-    """A telephone number in E.164. One with no country code is in the same country as ours."""
-    for digits in digit_runs(text):
-        if len(digits) < MIN_NUMBER_DIGITS:
-            continue
-        readings = [f"+{digits}", digits] if "+" in text else [digits, f"+{digits}"]
-        for typed in readings:
-            with suppress(InputError):
-                return parse_number(typed, region_of(own_number))
-    return None
+def chance_of_yes(reading: Reading) -> float:
+    """We know what we asked, so it does not matter whether the reader took it for a side matter."""
+    return reading.confidence("yes") + reading.confidence("side_yes")
 
 
-def digit_runs(text: str) -> list[str]:
-    """Each run of digits, with "oh", "double five" and "for" heard as they were meant."""
-    runs, repeat = [""], 1
-    spoken = [word for word in words(text) if word not in _listed("hesitations")]
-    heard = [_sounds_like().get(word, word) for word in spoken]
-    for at, (word, digits) in enumerate(zip(spoken, heard, strict=True)):
-        # "To" and "for" are digits only before one that is said singly, or last after one.
-        neighbour = heard[at + 1] if at + 1 < len(heard) else heard[at - 1]
-        among = word in ("oh", "o") or neighbour in _REPEATS or re.fullmatch(r"\d", neighbour)
-        if word in _REPEATS:
-            repeat = _REPEATS[word]
-        elif digits.isdecimal() and (word == digits or among):
-            runs[-1] += digits * repeat
-            repeat = 1
-        else:
-            runs.append("")
-    return [run for run in runs if run]
+def chance_of_no(reading: Reading) -> float:
+    return reading.confidence("no") + reading.confidence("side_no")
 
 
-def read_reference(text: str, *, asked: bool = False) -> str | None:
-    """If it was `asked` for, "kay seven you are" is K7UR."""
-    plain = read_code(text, asked=asked)
-    if asked:
-        respelt = " ".join(_sounds_like().get(word, word) for word in _among_a_code(text))
-        heard = read_code(respelt, asked=True) or ""
-        if len(heard) > max(len(plain or ""), MIN_TELLING_CHARS - 1):  # not "why are you"
-            plain = heard
-    return plain[:MAX_REFERENCE_CHARS] if plain else None
+class CallReading:
+    """One reader follows each request. None is made for a call that stays in ATEP."""
+
+    def __init__(self, greeting: str) -> None:
+        self._greeting, self._last_said, self._our_words = greeting, "", set[str]()
+        self._current: LearnedReader | None = None
+        self._fresh: LearnedReader | None = None
+        self._after_result: LearnedReader | None = None
+
+    @property
+    def _reader(self) -> LearnedReader:
+        self._current = self._current or self._new_reader()
+        return self._current
+
+    def _new_reader(self, goal: str | None = None) -> LearnedReader:
+        reader = LearnedReader(goal)
+        reader.read("business", self._greeting)
+        return reader
+
+    def said(self, text: str, *, result: str = "") -> None:
+        """`result` is the part that tells what was done, before "anything else?"."""
+        self._after_result = copy(self._reader) if result else None
+        if self._after_result:
+            self._after_result.read("business", result)
+        self._reader.read("business", text)
+        self._last_said = text
+        self._our_words |= set(content_words(text))
+
+    def peek(self, text: str) -> Reading:
+        """What a turn of theirs would do. It is not remembered."""
+        return copy(self._reader).read("caller", _after_the_hello(text))
+
+    def peek_at_ours(self, text: str) -> Reading:
+        return copy(self._reader).read("business", text)
+
+    def hear(self, text: str, *, between_requests: bool) -> TurnReading:
+        """A turn that may open a request is also read alone, and as the goal of a call."""
+        text = _after_the_hello(text)
+        reading = self._reader.read("caller", text)
+        if not (between_requests and content_words(text)):
+            self._fresh = None
+            return TurnReading(reading)
+        self._fresh, as_goal = self._new_reader(), self._new_reader(text)
+        for reader in (self._fresh, as_goal):
+            reading = _with_likelier(reading, reader.read("caller", text), *WANTS)
+        if self._after_result:
+            reading = _with_likelier(reading, self._after_result.read("caller", text), *_TAKES_BACK)
+        act = _KINDS.get(as_goal.commitment)
+        if act and not reading.has(*WANTS, "thanks", "bye", "ask_other", "ask_price", "check"):
+            reading = structs.replace(reading, acts={**reading.acts, act: Sign(text, LIKELY)})
+        return TurnReading(reading, as_goal.commitment)
+
+    def begin_request(self) -> None:
+        """The turn just heard has opened one, so what came before it is forgotten."""
+        self._current, self._fresh = self._fresh or self._current, None
+
+    def is_plain_yes(self, text: str) -> bool:
+        """Whether a turn, not yet heard, is a confident yes with no question, denial or aside."""
+        # After a long call the reader can doubt even a bare yes, so it also reads the two alone.
+        alone, turn = self._new_reader(), scan(text)
+        alone.read("business", self._last_said)
+        reading = _with_likelier(self.peek(text), copy(alone).read("caller", text), "yes", "no")
+        denials = listed(turn.language, "denials")
+        if "?" in text or " NOT " in turn.symbols or any(w.plain in denials for w in turn.words):
+            return False
+        if reading.has(*DOUBTS, at_least=HINTED) or reading.has("listen", "side_no"):
+            return False
+        return chance_of_yes(reading) >= SURE and all(
+            self._agrees(alone, each) for each in re.split("[,.;!]", text)
+        )
+
+    def _agrees(self, reader: LearnedReader, clause: str) -> bool:
+        stray = set(content_words(clause)) - self._our_words - listed("en", "not_names")
+        if not stray:
+            return True
+        reading = copy(reader).read("caller", clause)
+        is_yes = chance_of_yes(reading) >= SURE or reading.has("thanks", "bye")
+        return is_yes and len(stray) < STRAY_WORDS
 
 
-def _among_a_code(text: str) -> list[str]:
-    pieces = re.findall(r"[\w'\u2019]+", text)
-    return [piece.lower() if piece.istitle() and piece[1:].isalpha() else piece for piece in pieces]
-
-
-def read_service(text: str, services: Sequence[ServiceSettings]) -> ServiceSettings | None:
-    """The one service that is named: in full, or by a word that no other has."""
-    said = spoken_words(text)
-    lengths = range(1, MAX_SERVICE_WORDS + 1)
-    joined = {"".join(said[at : at + n]) for at in range(len(said)) for n in lengths}
-    for service in sorted(services, key=lambda each: -len(each.name)):
-        if not joined.isdisjoint("".join(spoken_words(n)) for n in (service.name, service.id)):
-            return service
-    heard = {word for word in said if len(word) >= MIN_TELLING_CHARS} - small_talk()
-    named = [service for service in services if _is_hinted(service, heard)]
-    return named[0] if len(named) == 1 else None
-
-
-def _is_hinted(service: ServiceSettings, heard: set[str]) -> bool:
-    own = spoken_words(service.name)
-    telling = {word for word in (*own, "".join(own)) if len(word) >= MIN_TELLING_CHARS}
-    return any(get_close_matches(word, heard, 1, LIKENESS) for word in telling - small_talk())
-
-
-def read_message(text: str) -> str | None:
-    """The message, where it comes in the same breath as the wish to leave one."""
-    lead = _lead("message_leads").search(text)
-    return text[lead.end() :].strip() or None if lead else None
-
-
-def without(text: str, names: Sequence[str]) -> str:
-    """The text less our own names for things, so that a "Blood test" is not clinical talk."""
-    for name in names:
-        text = re.sub(rf"\b{re.escape(name)}\b", " ", text, flags=re.IGNORECASE)
+def _after_the_hello(text: str) -> str:
+    """An agent's hello, token and word of falling back ask for nothing, and mislead the reader."""
+    sentences = re.split(r"(?<=[.!?])\s+", text)
+    for at in range(len(sentences) - 1, 0, -1):
+        if "atep" in plain_words(sentences[at - 1]) or dialtone.hear_offer(sentences[at - 1]):
+            return " ".join(sentences[at:])
     return text
 
 
-def without_cue(text: str, cue: str) -> str:
-    spoken = spoken_words(text)
-    found = [match for match in PHRASES.find(spoken) if match.name == cue]
-    covered = {at for match in found for at in range(match.start, match.end)}
-    return " ".join(word for at, word in enumerate(spoken) if at not in covered)
-
-
-@cache
-def _lead(name: str) -> re.Pattern[str]:
-    either = "|".join(table[name] for table in PHRASES.tables.values()).replace("'", "['\u2019]?")
-    return re.compile(rf"\b(?:{either})(?:\b|(?<=[:,]))", re.IGNORECASE)
-
-
-@cache
-def _listed(name: str) -> frozenset[str]:
-    return frozenset(word for table in PHRASES.tables.values() for word in fold(table[name]))
-
-
-@cache
-def small_talk() -> frozenset[str]:
-    """Words that are part of no name, and say nothing about anyone."""
-    return _listed("not_names") | _listed("hesitations")
-
-
-@cache
-def _sounds_like() -> dict[str, str]:
-    return dict(PHRASES.tables["en"]["sounds_like"])
+def _with_likelier(reading: Reading, other: Reading, *acts: Act) -> Reading:
+    likelier = {
+        act: other.acts[act] for act in acts if other.confidence(act) > reading.confidence(act)
+    }
+    return structs.replace(reading, acts={**reading.acts, **likelier})

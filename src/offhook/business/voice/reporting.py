@@ -49,11 +49,12 @@ def _label(outcomes: Sequence[Outcome]) -> tuple[Label, tuple[str, ...]]:
 
 def screened(report: CallReport, reception: Reception) -> CallReport:
     """The report, less every turn of theirs that we may not keep (ATEP 9)."""
+    may_keep = reception.policy.screening.may_keep
 
     def kept(event: Event) -> Event:
         if isinstance(event, Spoke) and event.speaker == "them" and event.text:
-            return event if reception.may_keep(event.text) else structs.replace(event, text=None)
+            return event if may_keep(event.text) else structs.replace(event, text=None)
         return event
 
-    turns = [t for t in report.transcript if t.speaker == "us" or reception.may_keep(t.text)]
+    turns = [t for t in report.transcript if t.speaker == "us" or may_keep(t.text)]
     return structs.replace(report, transcript=tuple(turns), events=tuple(map(kept, report.events)))

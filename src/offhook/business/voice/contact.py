@@ -1,0 +1,118 @@
+"""A caller's name and number, as they give them and as they correct them. There is no I/O here."""
+
+import re
+from contextlib import suppress
+from difflib import SequenceMatcher
+from typing import NamedTuple
+
+from offhook.errors import InputError
+from offhook.language.codes import read_digits
+from offhook.language.names import Name, read_name, respell
+from offhook.language.wishes import marks
+from offhook.language.words import plain_words, scan
+from offhook.runtime.numbers import parse_number, region_of
+
+MIN_NUMBER_DIGITS = 8
+MIN_GROUP_DIGITS = 3
+"""Fewer do not show which part of a number they correct."""
+SAME_NAME = 0.8
+CORRECTED_NAME = 0.5
+
+
+class HeardName(NamedTuple):
+    text: str
+    spelled: tuple[str, ...] = ()
+    """The parts that they spelled, which the read-back spells too."""
+
+
+def volunteered_name(text: str) -> Name | None:
+    """A first name in passing, as in "this is April", is not the name for a booking."""
+    name = read_name(text)
+    return name if name and (" " in name.text or read_name(text.lower())) else None
+
+
+def asked_name(text: str) -> Name | None:
+    """Of "Oliver, Oliver Mitchell", the fuller one."""
+    name = read_name(text, asked=True)
+    rest = read_name(" " * name.end + text[name.end :], asked=True) if name else None
+    if name and rest and not rest.spelled:
+        if name.text in rest.text.split():
+            return Name(text=rest.text, start=name.start, end=rest.end)
+        if name.spelled and " " not in name.text + rest.text:  # the surname follows a spelling
+            return Name(
+                text=f"{name.text} {rest.text}", spelled=True, start=name.start, end=rest.end
+            )
+    return name
+
+
+def as_heard(name: Name, text: str) -> HeardName:
+    said = set(plain_words(text)) if name.spelled else set(plain_words(name.text))
+    letters = "".join(word for word in plain_words(text) if len(word) == 1)
+    parts = {part: "".join(plain_words(part)) for part in name.text.split()}
+    spelled = [p for p, plain in parts.items() if plain in letters or plain not in said]
+    return HeardName(name.text, tuple(spelled) if name.spelled else ())
+
+
+def corrected_name(old: HeardName, text: str) -> HeardName | None:
+    """By a spelling, a hint, or the name or one part of it said again. The rest stays."""
+    parts = old.text.split()
+    if (new := respell(old.text, text)) != old.text:
+        fuller = read_name(text)
+        new = fuller.text if fuller and len(fuller.text.split()) >= len(parts) else new
+        changed = [part for part in new.split() if part not in parts or part in old.spelled]
+        return HeardName(" ".join(new.split()), tuple(changed))
+    name = asked_name(text)
+    if name is None or name.text in (old.text, *parts):
+        return None
+    if " " not in name.text and len(parts) > 1:
+        nearest = max(parts, key=lambda part: _likeness(part, name.text))
+        if _likeness(nearest, name.text) >= CORRECTED_NAME:
+            return HeardName(" ".join(name.text if part == nearest else part for part in parts))
+    is_meant = volunteered_name(text) or _likeness(old.text, name.text) >= CORRECTED_NAME
+    return as_heard(name, text) if is_meant else None
+
+
+def is_same_name(said: str, booked: str) -> bool:
+    """Allowing for a recognizer's spelling, and for a first or last name alone."""
+    fewer, more = sorted((plain_words(said), plain_words(booked)), key=len)
+    within = all(any(_likeness(word, each) >= SAME_NAME for each in more) for word in fewer)
+    return bool(fewer) and (within or _likeness(said, booked) >= (1 + SAME_NAME) / 2)
+
+
+def read_number(text: str, own_number: str) -> str | None:
+    """A telephone number in E.164. One with no country code is in the same country as ours."""
+    digits = read_digits(text)
+    if len(digits) >= MIN_NUMBER_DIGITS:
+        for typed in (digits, f"+{digits}"):
+            with suppress(InputError):
+                return parse_number(typed, region_of(own_number))
+    return None
+
+
+def corrected_number(old: str, text: str, own_number: str) -> str | None:
+    """By "it ends in 43", "0143, not 0142", or one group said again. None if that is unclear."""
+    turn = scan(text)
+    cut = turn.source(at + 1).start if (at := turn.symbols.find(" NOT ")) >= 0 else len(text)
+    before, after = (read_digits(part).lstrip("+") for part in (text[:cut], text[cut:]))
+    new = before or after
+    if before and after:
+        at = old.rfind(after) if len(before) == len(after) else -1
+    elif not before:
+        return None
+    elif marks(text, "last_digits"):
+        at = len(old) - len(new)
+    else:
+        wrong = {
+            at: sum(a != b for a, b in zip(old[at:], new, strict=False))
+            for at in range(len(old) - len(new), 1, -1)
+        }
+        at = min(wrong, key=wrong.__getitem__, default=-1)
+        if len(new) < MIN_GROUP_DIGITS or wrong.get(at, len(new)) > len(new) // 2:
+            return None
+    if at < 1 or not re.fullmatch(r"\d+", new):
+        return None
+    return read_number(old[:at] + new + old[at + len(new) :], own_number)
+
+
+def _likeness(one: str, other: str) -> float:
+    return SequenceMatcher(None, "".join(plain_words(one)), "".join(plain_words(other))).ratio()
