@@ -41,7 +41,7 @@ def test_publishing_replaces_one_benchmarks_figures_and_keeps_the_rest(tmp_path)
 
     page = (tmp_path / report.PAGE).read_text("utf-8")
     assert "| 1,230 |" in page
-    assert "| 2.5x | 5x: **missed** (50% of it) |" in page
+    assert "| 2.5x | 3.5x: **missed** (71% of it) |" in page
     assert "| 2x | 1.4x: met |" in page
     assert "| `booking` | 9 | requests |" in page
     assert "777" not in page

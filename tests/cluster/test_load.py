@@ -37,7 +37,8 @@ async def test_callers_racing_over_two_nodes_get_one_receipt_for_each_slot(rig, 
     calls = [await rig.metric(node, "offhook_calls_total") for node in nodes]
     posts = [await rig.metric(node, "offhook_request_seconds_count") for node in nodes]
     print(f"\n{dict(statuses)}; calls by node {calls}; requests by node {posts}")
-    assert statuses == {"booked": 10, "not_available": callers - 10}
+    odd = [(r.mode, r.reasons) for r in reports if r.outcomes[0].status == "unknown"]
+    assert statuses == {"booked": 10, "not_available": callers - 10}, odd
     assert len({report.receipt["details"]["start"] for report in reports if report.done}) == 10
     assert all(calls) and all(posts)
     async with rig.store_of(nodes[0]) as store:
