@@ -18,6 +18,8 @@ MAX_REPEATS = 2  # of a wish or a question, before a customer gives up
 _QUESTIONS = {
     "here": r"still there|can you hear me",
     "more": r"anything else|how (can|may) i help|what can i do|what would you like to do",
+    "pass on": r"pass (that|it) on",
+    "new or old": r"already have",
     "staff": r"call you back|take a message|put you through|leave a message|speak (to|with) some",
     "fault": r"what should i change|what (is|was|did i get) wrong|which (part|detail)",
     "spelling": r"spell(?!.*\bright)",
@@ -30,7 +32,7 @@ _QUESTIONS = {
     "name": r"\bname\b|who is (it|the \w+) for",
     "party": r"how many",
     "old": r"(day|when|time) (is|was) (it|the|your|that)|which (booking|appointment)",
-    "provider": r"\bwho\b|with whom|anyone in particular",
+    "provider": r"\bwhom?\b|anyone in particular",
     "service": r"which service|what service|what (would you like|is it) (to book|for)",
     "message": r"(what|go).* message",
     "when": r"day and time|\bwhen\b|(another|other|different) (day|time)",
@@ -38,12 +40,13 @@ _QUESTIONS = {
     "time": r"(what|which) time",
 }
 _DONE = {
-    "book": r"you('re| are) (all )?(booked|set)|(that's|it's|i've|i have|is now|are) booked",
+    "book": r"you('re| are) (all )?(booked|set)|(that's|it's|i've|i have|is now|are) booked"
+    r"|is booked for",
     "move": r"(that's|it's|i've|i have|is now|has been) (moved|rescheduled|changed)",
-    "cancel": r"(that's|it's|i've|i have|is now|has been) cancell?ed",
+    "cancel": r"(that's|it's|i've|i have|is now|has been) cancell?ed|taken that out",
     "message": r"taken your message|pass (that|it|your message) on",
 }
-_NOT_FREE = r"not (available|free|open)|n't (available|free)|taken|closed|nothing|fully booked"
+_NOT_FREE = r"not (available|free|open)|n't (available|free)|(is|been) taken|sorry, we're closed|nothing|fully booked"
 _LOST = r"didn't (catch|follow|understand|get)|say (that|it) again"
 
 
@@ -116,6 +119,8 @@ class SimulatedCustomer(FarEnd):
             "here": lambda: f"{self.phrase('here')} {self._last}",
             "more": self._more,
             "staff": self._staff,
+            "pass on": self._pass_on,
+            "new or old": lambda: self.phrase("right" if self._changes_one else "new"),
             "fault": lambda: self._correction(self._read_back) or self._restate(),
             "confirm": self._confirm,
             "offer": lambda: self._aside("offer") or self._choose(),
@@ -148,6 +153,10 @@ class SimulatedCustomer(FarEnd):
     @property
     def _periods(self) -> list[Period]:
         return [read_period(each, self.today) for each in self._wish.when]
+
+    @property
+    def _changes_one(self) -> bool:
+        return self._old is not None and self._wish.wants in ("move", "cancel", "answer")
 
     def _suits(self, heard: HeardTime) -> bool:
         return any(period.holds(*heard) for period in self._periods)
@@ -219,6 +228,11 @@ class SimulatedCustomer(FarEnd):
         content = self._settled and self._scenario.ends == "unchanged"
         return self.phrase("no" if content else "yes")
 
+    def _pass_on(self) -> str:
+        if self._wish.wants in ("book", "move", "cancel") and not self._settled:
+            return f"No. {self._restate()}"
+        return self._staff()
+
     def _give_reference(self) -> str:
         if self.reference is None:
             return self._say("reference", "no_reference")
@@ -229,6 +243,8 @@ class SimulatedCustomer(FarEnd):
             return self._say("old")
         if self._choice > len(self._periods):
             return self._give_up()
+        if not all(map(self._suits, mentions(self._question, self.today))):
+            return self.phrase("wrong_when", **self._values())
         return self._say(cue)
 
     def _no_question(self) -> str:
@@ -285,7 +301,7 @@ class SimulatedCustomer(FarEnd):
         return other or self.phrase("other_time", **self._values())
 
     def _confirm(self) -> str:
-        if len(hearing.sentences(self._turn)) > 1 or mentions(self._turn, self.today):
+        if mentions(self._turn, self.today):
             self._read_back = self._turn
         if self._settled and not self._asks:
             return self.phrase("no")
@@ -313,7 +329,7 @@ class SimulatedCustomer(FarEnd):
             return self.phrase("wrong_booking", **values) if heard and not old else None
         if wish.wants == "move" and old and not has(read_back, "move"):
             return None  # they only ask whether it is that booking
-        if wish.when and heard and not any(map(self._suits, heard)):
+        if wish.when and heard and not self._suits(heard[-1 if wish.wants == "move" else 0]):
             return self.phrase("wrong_when", **values)
         if wish.wants == "book" and self._wrong_service(read_back, wish):
             return self.phrase("wrong_what", **values)
