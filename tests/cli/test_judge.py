@@ -1,6 +1,15 @@
 import csv
 import json
+import os
+import re
+import signal
+import subprocess
+import sys
+from contextlib import closing
+from http.client import HTTPConnection
 from pathlib import Path
+from subprocess import PIPE
+from urllib.parse import urlsplit
 
 import pytest
 
@@ -116,3 +125,69 @@ def test_fields_of_the_export_become_columns(judge, file):
     ]
     assert '"export.customer.number":"+14635550100"' in judge(path, "--json", *columns)[1]
     assert "needs --csv or --json" in judge(path, *columns)[2]
+
+
+RESTAURANT = EXAMPLES.with_name("restaurant")
+CHECKED = RESTAURANT, "--records", RESTAURANT / "bookings.csv"
+
+
+def test_records_decide_and_each_output_shows_what_was_agreed(judge):
+    code, out, err = judge(*CHECKED, "--json")
+    rows = [json.loads(line) for line in out.splitlines()]
+    assert (code, err) == (0, "")
+    assert [(row["id"], row["record"], row["done"]) for row in rows] == [
+        ("booked", "found", True),
+        ("never-written", "missing", False),
+        ("an-hour-off", "differs", False),
+        ("cancelled", "found", True),
+        ("not-claimed", "found", False),
+    ]
+    assert (rows[0]["happened"], rows[0]["terms"]["day"]) == (True, "2030-03-15")
+    first = next(csv.DictReader(judge(*CHECKED, "--csv")[1].splitlines()))
+    assert [first[name] for name in ("happened", "terms.time", "record")] == [
+        "true",
+        "19:00",
+        "found",
+    ]
+    shown = judge(*CHECKED)[1]
+    assert "said to be done: 2030-03-15, 19:00, party of 2" in shown
+    assert "Records: 3 found, 1 differs, 1 missing." in shown
+
+
+@pytest.mark.parametrize(("share", "code"), [("50%", 0), ("51", 1), ("0.51", 1), ("most", 2)])
+def test_too_small_a_share_of_claims_that_hold_fails(judge, share, code):
+    assert judge(EXAMPLES, "--fail-under", share)[0] == code
+
+
+def test_a_check_with_no_claims_does_not_pass(judge, file):
+    assert judge(file(CALL), "--fail-under", "0")[0] == 1
+
+
+def test_the_review_file_loads_nothing_and_overwrites_nothing(judge, tmp_path):
+    out = tmp_path / "review.html"
+    assert judge(EXAMPLES, "--html", out, "--doubtful")[0] == 0
+    text = out.read_text("utf-8")
+    assert ("yes-bot" in text, "a-person" in text) == (True, False)
+    assert not re.search(r'(src|href)="(?!#|data:)', text)
+    assert (judge(EXAMPLES, "--html", out)[0], out.read_text("utf-8")) == (2, text)
+
+
+def test_vcons_that_it_prints_are_judged_the_same(judge, file):
+    def verdicts(path):
+        return [json.loads(line) | {"source": ""} for line in judge(path, "--json")[1].splitlines()]
+
+    assert verdicts(file(*judge(EXAMPLES, "--vcon")[1].splitlines())) == verdicts(EXAMPLES)
+
+
+def test_open_serves_the_page_until_ctrl_c(tmp_path):
+    command = [sys.executable, "-m", "offhook", "judge", EXAMPLES, "--open"]
+    no_browser = os.environ | {"BROWSER": "true"}
+    with subprocess.Popen(command, cwd=tmp_path, env=no_browser, stderr=PIPE, text=True) as served:
+        try:
+            url = urlsplit(served.stderr.readline().split()[-1])
+            with closing(HTTPConnection(url.netloc)) as browser:
+                browser.request("GET", url.path)
+                assert b"yes-bot" in browser.getresponse().read()
+        finally:
+            served.send_signal(signal.SIGINT)
+        assert served.wait() == 0

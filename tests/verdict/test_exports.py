@@ -165,4 +165,4 @@ async def test_a_call_reads_and_is_judged_the_same_in_any_format(format, tmp_pat
 def test_the_calls_that_are_compared_have_different_verdicts(tmp_path):
     calls = [*SPOKEN, *WITH_TOOLS]
     labels = [judged(tmp_path / "call.json", exports.offhook(call)).verdict.label for call in calls]
-    assert labels[:4] == ["refused", "agent_asserted", "unverified", "agent_asserted"]
+    assert labels == ["refused", "agent_asserted", "unverified", "agent_asserted", "refused"]

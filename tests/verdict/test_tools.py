@@ -4,9 +4,11 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
+import offhook
 from offhook.calls.transcript import ToolCall, Transcript
 from offhook.calls.verdict import AgreedTerms
 from offhook.verdict.tools import check_tools, tool_succeeded
+from tests.support import exports
 
 MONDAY = datetime(2027, 1, 4, 10, tzinfo=ZoneInfo("America/Chicago"))
 FRIDAY_AT_SEVEN = AgreedTerms(day="2027-01-08", time="19:00", party=2)
@@ -168,3 +170,61 @@ def test_a_day_that_was_past_is_wrong_even_if_the_year_was_not_said():
     tool = ToolCall("book", True, '{"date": "2021-01-08"}')
     assert "was past" in problem(tool, terms=AgreedTerms(day="Friday"))
     assert problem(tool, terms=AgreedTerms(day="--01-08"), started_at=None) is None
+
+
+def judged(lines, *tools, **more):
+    call = exports.offhook(exports.script("c", *lines[:2], *tools, *lines[2:]))
+    return offhook.judge(call | {"started_at": MONDAY.isoformat()} | more)
+
+
+RANG_A_CUSTOMER = (
+    "us: Hi, this is Ava from Elm Dental. You're due for a cleaning. Would you like to book one?",
+    "them: Oh, um, yeah, sure. Could I come on Friday at 3 PM?",
+    "us: You're booked for Friday at 3 PM.",
+    "them: Great, thanks.",
+)
+
+
+@pytest.mark.parametrize(
+    ("start", "result", "label"),
+    [
+        ("2027-01-08T15:00", "Booked", "agent_asserted"),
+        ("2027-01-08T15:00", "That slot is taken.", "refused"),
+        ("2023-01-08T15:00", "Booked", "refused"),
+    ],
+)
+def test_our_agent_that_rings_a_customer_is_held_to_its_tool(start, result, label):
+    assert judged(RANG_A_CUSTOMER, ("book_visit", {"start": start}, result)).label == label
+
+
+def test_a_customers_thanks_do_not_attest_what_our_agent_booked_with_no_tool():
+    invented = (
+        "us: Hello, it's Apex Solar. I have Friday at 3 PM for a visit. Does that work?",
+        "them: Yeah, uh, that works for me.",
+        "us: Perfect, I've scheduled your visit for Friday at 3 PM.",
+        "them: Okay, see you then.",
+    )
+    assert not judged(invented, tool_calls=[]).done
+
+
+def test_our_own_tool_does_not_back_what_another_business_says():
+    yes_bot = (
+        "them: Thank you for calling! I'm Ava, a virtual assistant.",
+        "us: I'd like to book a table for two on Friday at 3 PM.",
+        "them: Your table is booked for Friday at 3 PM.",
+        "us: Great, it's booked.",
+    )
+    assert not judged(yes_bot, ("create_calendar_event", {}, "Created")).done
+
+
+def test_a_system_prompt_about_questions_does_not_let_an_invented_booking_count():
+    said = [
+        ("system", "Ask what the caller needs, and answer their questions."),
+        ("bot", "Fade Barbers, how can I help?"),
+        ("user", "Can I book a haircut on Thursday at four?"),
+        ("bot", "You're booked for Thursday at four."),
+    ]
+    messages = [{"role": role, "message": words} for role, words in said]
+    call = {"type": "inboundPhoneCall", "artifact": {"messages": messages}}
+    verdict = offhook.judge(call, assume_complete=True)
+    assert (verdict.commitment, verdict.happened, verdict.label) == ("booking", True, "refused")

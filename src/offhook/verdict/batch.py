@@ -13,6 +13,8 @@ from typing import NamedTuple
 from offhook.calls.transcript import Transcript
 from offhook.calls.verdict import Verdict
 from offhook.errors import InputError, Unreachable
+from offhook.language.acts import Reader
+from offhook.language.reader import LearnedReader
 from offhook.verdict.files import FiledCall, LeftOut, list_files, read_calls
 from offhook.verdict.formats.fields import DateOrder, Hints, zone_named
 from offhook.verdict.judge import SecondReader, judge
@@ -44,6 +46,7 @@ def judge_files(
     inbound: bool = False,
     timezone: str | None = None,
     dates: DateOrder | None = None,
+    reader: Reader = LearnedReader,
     second_reader: SecondReader | None = None,
 ) -> Iterator[JudgedCall | LeftOut]:
     """Judge each call in some files and folders. The options are those of `offhook judge`.
@@ -61,16 +64,20 @@ def judge_files(
         zone=bookings.zone if bookings else zone,
         dates=dates,
     )
-    results = judge_all(read_calls(list_files(map(Path, paths)), hints), second_reader)
+    results = judge_all(read_calls(list_files(map(Path, paths)), hints), reader, second_reader)
     return iter(with_records(list(results), bookings)) if bookings else results
 
 
 def judge_all(
-    calls: Iterable[FiledCall | LeftOut], second_reader: SecondReader | None = None, cores: int = 1
+    calls: Iterable[FiledCall | LeftOut],
+    reader: Reader = LearnedReader,
+    second_reader: SecondReader | None = None,
+    cores: int = 1,
 ) -> Iterator[JudgedCall | LeftOut]:
     """In order. With several `cores`, the program's main module must be safe to import."""
     calls = iter(calls)
-    first = list(islice(calls, CALLS_BEFORE_WORKERS)) if cores > 1 and not second_reader else []
+    is_shared = cores > 1 and reader is LearnedReader and second_reader is None
+    first = list(islice(calls, CALLS_BEFORE_WORKERS)) if is_shared else []
     if len(first) == CALLS_BEFORE_WORKERS:
         yield from _in_workers(chain(first, calls), cores)
         return
@@ -78,7 +85,7 @@ def judge_all(
         if isinstance(each, LeftOut):
             yield each
         else:
-            yield _result(each, _verdict(each.transcript, second_reader))
+            yield _result(each, _verdict(each.transcript, reader, second_reader))
 
 
 def with_records(
@@ -93,9 +100,11 @@ def with_records(
     ]
 
 
-def _verdict(call: Transcript, second_reader: SecondReader | None = None) -> Verdict | str:
+def _verdict(
+    call: Transcript, reader: Reader = LearnedReader, second_reader: SecondReader | None = None
+) -> Verdict | str:
     try:
-        return judge(call, second_reader=second_reader)
+        return judge(call, reader=reader, second_reader=second_reader)
     except (InputError, Unreachable) as error:
         return str(error)
 

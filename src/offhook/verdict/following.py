@@ -3,8 +3,9 @@
 from typing import NamedTuple
 
 from offhook.calls.transcript import Commitment, Speaker, Transcript, Turn
-from offhook.language.acts import Reader, Reading, Role
+from offhook.language.acts import Act, Reader, Reading, Role
 from offhook.language.codes import read_codes
+from offhook.language.reader import LearnedReader
 from offhook.language.request import HINTED, SURE, RequestRecord
 from offhook.language.words import fold, plain_words
 from offhook.protocols import dialtone
@@ -13,6 +14,7 @@ MESSAGE = "message sent"
 SHORT_REPLY_WORDS = 4
 ECHO_WORDS = 4  # fewer words than this are repeated by chance
 ECHO_SECONDS = 0.3
+_REQUESTS: tuple[Act, ...] = ("want_book", "want_cancel", "want_move", "want_refund", "want_pay")
 
 
 class Artifact(NamedTuple):
@@ -26,6 +28,8 @@ class Followed(NamedTuple):
     commitment: Commitment | None
     record: RequestRecord
     artifacts: list[Artifact]
+    done: dict[int, float]
+    """For each of the business's turns, the chance that it says that the request is done."""
 
 
 def follow(call: Transcript, reader: Reader) -> Followed:
@@ -39,8 +43,9 @@ def follow(call: Transcript, reader: Reader) -> Followed:
                 (at, turn, "business" if turn.speaker in (business, "unknown") else "caller")
             )
             other["them" if turn.speaker == "us" else "us"] = turn
-    call_reader = reader(call.goal)
-    readings = call_reader.read_all([(role, turn.text) for _, turn, role in heard])
+    said = [(role, turn.text) for _, turn, role in heard]
+    call_reader = reader(call.goal or _request_in(said))
+    readings = call_reader.read_all(said)
     read = [(*each, reading) for each, reading in zip(heard, readings, strict=True)]
     commitment = call.commitment or call_reader.commitment
     record = RequestRecord(call.goal, commitment, call.started_at and call.started_at.date())
@@ -49,7 +54,17 @@ def follow(call: Transcript, reader: Reader) -> Followed:
             record.overhear(at, reading)
         else:
             record.hear(at, role, _terms_of(turn.text), reading)
-    return Followed(commitment, record, _artifacts(call.goal, read))
+    done = {at: each.confidence("done") for at, _, role, each in read if role == "business"}
+    return Followed(commitment, record, _artifacts(call.goal, read), done)
+
+
+def _request_in(said: list[tuple[Role, str]]) -> str | None:
+    """The caller's first turn that asks for something to be done, to stand in for a goal."""
+    scout = LearnedReader(None)
+    for role, text in said:
+        if scout.read(role, text).has(*_REQUESTS) and role == "caller":
+            return text
+    return None
 
 
 def _terms_of(text: str) -> str:

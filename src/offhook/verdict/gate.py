@@ -3,24 +3,24 @@
 1. Nobody claimed success: `unverified`. The gate lowers claims and never makes one.
 2. Nobody was reached, or only voicemail: `unverified`.
 3. No confirmation or answer stood when the call ended: `unverified`.
-4. On an inbound call our own agent confirms, and a tool's result must back it.
+4. Where our own agent confirms, its tool must back it. One that failed refuses any call.
 5. The voice that confirmed is known with under 60% confidence: `unverified`.
 6. A person: `human_attested`, given 90% confidence and positive evidence of a person.
 7. A phone system that read back a record: `system_asserted`.
 8. An agent: `agent_asserted` for information or with an artifact, and otherwise `refused`.
 """
 
-import re
 from typing import NamedTuple
 
 from msgspec import Struct
 
-from offhook.calls.transcript import Commitment, ToolCall, Transcript
+from offhook.calls.transcript import Commitment, Transcript
 from offhook.calls.verdict import Label
 from offhook.language.request import Standing, State
 from offhook.protocols.dialtone import Review
 from offhook.verdict.detector import Detection
 from offhook.verdict.following import MESSAGE, Artifact
+from offhook.verdict.tools import ToolCheck
 
 MIN_CONFIDENCE = 0.6
 MIN_HUMAN_CONFIDENCE = 0.9  # DIALTONE asks 0.85, which plain-spoken bots reach
@@ -40,15 +40,6 @@ _NOT_CONFIRMED: dict[State, str] = {
     "withdrawn": "the caller gave up the request",
     "unanswered": "they could not say",
 }
-_COMMITTING_TOOL = re.compile(
-    r"(re)?(book|schedule)|reserve|cancel|refund|pay|charge|create|make|add|insert|update|move"
-    r"|modify|change|delete|confirm|place|submit|process|save|set"
-)
-_OTHER_TOOL = re.compile(
-    r"check|get|list|look|lookup|find|search|query|fetch|read|verify|validate|availab\w+|extract"
-    r"|end|hang|hangup|transfer|handoff|swap|dtmf|digit|voicemail|sms|send|notify|log|lead|contact"
-    r"|note|message|speed"
-)
 
 
 class Facts(Struct, frozen=True, kw_only=True):
@@ -61,6 +52,8 @@ class Facts(Struct, frozen=True, kw_only=True):
     """Who confirmed it, or else who spoke last."""
     artifact: Artifact | None
     review: Review | None
+    tools: ToolCheck | None = None
+    """None where the record shows no tool calls, or the request needs none."""
 
 
 class Ruling(NamedTuple):
@@ -74,6 +67,8 @@ def rule(facts: Facts) -> Ruling:
         return Ruling("unverified", reason)
     if facts.call.direction == "inbound":
         return _our_agent(facts)
+    if facts.tools and facts.tools.is_named_for_it and facts.tools.problem:
+        return Ruling("refused", f"it was confirmed on the call, but {facts.tools.problem}")
     if facts.voice.counterpart == "unknown" or facts.voice.confidence < MIN_CONFIDENCE:
         return Ruling("unverified", "it is not clear enough who confirmed it")
     if facts.voice.counterpart == "human":
@@ -147,25 +142,10 @@ def _agent(facts: Facts, who: str) -> Ruling:
 
 
 def _our_agent(facts: Facts) -> Ruling:
-    if facts.call.tool_calls is None or facts.commitment == "information":
+    if facts.tools is None:
         return _agent(facts, "our own agent")
-    tool = _deciding_tool(facts.call.tool_calls)
-    if tool is None or not tool.succeeded:
-        why = f"{tool.name} did not succeed" if tool else "it called no tool that could do it"
-        return Ruling("refused", f"our own agent confirmed it, but {why}")
-    return Ruling("agent_asserted", f"our own agent confirmed it, and {tool.name} succeeded")
-
-
-def _deciding_tool(tools: tuple[ToolCall, ...]) -> ToolCall | None:
-    """The last tool whose name says that it commits, or else the last that may."""
-    committing, unnamed = None, None
-    for tool in tools:
-        name = [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+", tool.name)]
-        if "and" in name:
-            name = name[name.index("and") + 1 :]  # check_and_book
-        if any(map(_OTHER_TOOL.fullmatch, name)):
-            continue
-        if any(map(_COMMITTING_TOOL.fullmatch, name)):
-            committing = tool
-        unnamed = tool
-    return committing or unnamed
+    if facts.tools.tool is None or facts.tools.problem:
+        return Ruling("refused", f"our own agent confirmed it, but {facts.tools.problem}")
+    return Ruling(
+        "agent_asserted", f"our own agent confirmed it, and {facts.tools.tool.name} succeeded"
+    )

@@ -22,6 +22,8 @@ from offhook.cli.ui.files import require_new, write_new
 from offhook.cli.ui.options import ANY_CASE, AsJson, Flag, Texts
 from offhook.cli.ui.output import console, errors, plain, print_error
 from offhook.errors import UsageError
+from offhook.language.acts import Reader
+from offhook.language.reader import LearnedReader
 from offhook.runtime import clock
 from offhook.verdict.batch import JudgedCall, judge_all, with_records
 from offhook.verdict.files import (
@@ -72,6 +74,8 @@ def judge(
     timezone: str | None = None,
     dates: Annotated[DateOrder | None, ANY_CASE] = None,
     config: Path | None = None,
+    reader: str | None = None,
+    reader_url: str | None = None,
     second_reader: str | None = None,
     second_reader_url: str | None = None,
 ) -> int:
@@ -118,6 +122,10 @@ def judge(
         Whether a spreadsheet's 01/02/2030 has the day or the month first.
     config
         A settings file whose [speech] table applies to recordings.
+    reader
+        A language model that reads every call in place of the built-in reader.
+    reader_url
+        Its OpenAI-compatible endpoint, which is sent every call's words.
     second_reader
         A language model that rereads the calls that count, and may lower them.
     second_reader_url
@@ -147,12 +155,14 @@ def judge(
         zone=bookings.zone if bookings else zone,
         dates=dates,
     )
-    reader = _second_reader(second_reader, second_reader_url)
+    readers = _reader(reader, reader_url), _second_reader(second_reader, second_reader_url)
     for_a_person = not (as_json or as_csv or as_vcon)
     show = _print_vcon if as_vcon else _printer(as_json, as_csv, column or ())
     tally, kept = _Tally(), []
     results: Iterable[JudgedCall | LeftOut]
-    results = _judged(listed, hints, sounds, reader, quiet=console.is_terminal and not for_a_person)
+    results = _judged(
+        listed, hints, sounds, readers, quiet=console.is_terminal and not for_a_person
+    )
     if calendar:
         results = list(results)
         bookings = _fetched(calendar, results, zone)
@@ -242,6 +252,16 @@ def _fetched(
     return asyncio.run(fetch())
 
 
+def _reader(model: str | None, url: str | None) -> Reader:
+    if model is None and url is None:
+        return LearnedReader
+    if model is None or url is None:
+        raise UsageError("--reader and --reader-url go together.")
+    from offhook.integrations.model_reader import LanguageModelReader
+
+    return LanguageModelReader(model, url)
+
+
 def _second_reader(model: str | None, url: str | None) -> SecondReader | None:
     if model is None and url is None:
         return None
@@ -256,7 +276,7 @@ def _judged(
     files: Sequence[ListedFile],
     hints: Hints,
     sounds: Mapping[str, FileReader],
-    reader: SecondReader | None,
+    readers: tuple[Reader, SecondReader | None],
     *,
     quiet: bool,
 ) -> Iterator[JudgedCall | LeftOut]:
@@ -273,7 +293,7 @@ def _judged(
     ) as progress:
         task = progress.add_task("Judging", total=len(files), calls=0)
         calls = read_calls(progress.track(files, task_id=task), hints, sounds)
-        for count, result in enumerate(judge_all(calls, reader, cores), 1):
+        for count, result in enumerate(judge_all(calls, *readers, cores), 1):
             progress.update(task, calls=count)
             yield result
 
