@@ -5,11 +5,12 @@ import io
 from pathlib import Path
 
 import pytest
-from tests.server.dashboard.test_browser import tab as tab
 
 from offhook.server.review.marks import MarkFile
 from offhook.server.review.page import as_file
 from offhook.server.review.site import serve_review
+from tests.server.dashboard.browser.conftest import browser as browser
+from tests.server.dashboard.browser.conftest import tab as tab
 
 pytestmark = pytest.mark.peers
 

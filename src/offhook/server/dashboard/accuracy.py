@@ -25,6 +25,7 @@ def _report() -> str:
 
     source = (files("offhook.verdict") / "evaluation.md").read_text("utf-8")
     html: str = MarkdownIt("commonmark", {"html": False}).enable("table").render(source)
+    html = re.sub(' style="text-align:[a-z]+"', "", html)  # the policy allows no inline style
     return (
         _SHARE.sub(_SHARE_WITH_BAR, html)
         .replace("<th></th>", "<th>Measure</th>")
