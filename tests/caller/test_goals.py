@@ -19,6 +19,7 @@ def book(details):
 async def test_a_date_with_its_year_first_is_a_date_and_no_time_of_day(virtual_time):
     day = date(2030, 2, 3)
     assert book("on 2030-02-03") == Book("haircut", earliest=day, latest=day)
+    assert book("on February 3 2031").earliest == date(2031, 2, 3)
     assert book("on 2030/2/3 at 3.30 PM") == Book("haircut", at=datetime(2030, 2, 3, 15, 30))  # noqa: DTZ001
 
 
@@ -54,7 +55,6 @@ async def test_a_french_hour_is_on_the_24_hour_clock(virtual_time):
         ("on Friday at 8", "Add AM or PM"),
         ("tomorrow at 7:30", "Add AM or PM"),
         ("on 2030-13-02", "no date"),
-        ("on February 3 2031", "Without a model"),
         ("for two on February 30", "Without a model"),
         ("on 3 4", "Without a model"),
     ],

@@ -82,7 +82,7 @@ async def test_a_call_that_a_person_answered_ends_in_a_receipt_that_raises_nothi
     assert [signer.side for signer in verified.signers] == ["caller"]
     assert (verified.receipt.outcome_channel, report.label) == ("voice", "human_attested")
     assert verified.receipt.disclosures.caller == said(report)[0]
-    assert sum("just a code for automated systems" in text for text in said(report)) == 1
+    assert not any("Dialtone" in text for text in said(report))
     assert said(report)[-2].endswith("Is that right?")
 
 
@@ -199,7 +199,12 @@ async def test_what_is_no_confirmation_gives_no_receipt(world, lines, status):
 
 
 async def test_once_they_say_that_it_is_booked_we_never_ask_for_it_again(world):
-    lines = ["That's booked, with a $20 deposit.", "How can I help you?", "Yes.", "It is 8842."]
+    lines = [
+        "You're all booked. There is a $20 deposit.",
+        "How can I help you?",
+        "Yes.",
+        "It is 8842.",
+    ]
 
     report = await call(world, says(BOT, *lines), approver=yes)
 

@@ -19,7 +19,7 @@ def evening():
 
 
 def pressed(report):
-    return [e.keys for e in report.events if isinstance(e, Pressed) and e.speaker == "us"][1:]
+    return [e.keys for e in report.events if isinstance(e, Pressed) and e.speaker == "us"]
 
 
 @pytest.mark.parametrize(
@@ -73,7 +73,6 @@ async def test_an_offer_is_heard_beside_a_refusal(world, offer, time):
     [
         ["We're slammed, but I can put you on the waitlist.", "I've got you down.", "Yes."],
         ["Oh, we're walk-in only."],
-        ["You've got the wrong number."],
         ["I've got you down. Oh no, scratch that, it's double booked.", "Yes, sorry."],
         ["We don't have 7, I could do 7:30 though?", "Okay, sorry about that.", "Yes."],
     ],
@@ -103,8 +102,8 @@ async def test_no_receipt_says_booked_where_the_judge_heard_a_condition(world):
 
 
 async def test_what_they_said_was_booked_is_not_reported_as_unavailable(world):
-    doubt = "We can't do that."
-    report = await call(world, says(BOT, "You're booked.", doubt, doubt))
+    doubt = "Hmm, I'm not sure, I couldn't tell you."
+    report = await call(world, says(PERSON, "You're booked.", doubt, doubt, doubt))
     assert report.outcomes[0].status == "unknown"
 
 

@@ -52,7 +52,8 @@ def says(greeting, *lines):
 
 
 def _is_preamble(turn):
-    asked = turn.rpartition("[DTMF #]")[2].strip()
+    asked = re.sub(r"^.*ATEP\.(?: \[DTMF #\] \[DTMF 1\] \[DTMF #\])?", "", turn).strip()
+    asked = asked.rpartition("[DTMF #]")[2].strip()
     return not asked or re.search(r"Dialtone one[^.]*\.$|check that with [^.]*\.$", asked)
 
 

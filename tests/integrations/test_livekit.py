@@ -25,6 +25,7 @@ from tests.support.frameworks import (
     Script,
     load_example,
     receptionist,
+    receptionist_with_an_offer,
     share_our_clock,
     until,
 )
@@ -105,6 +106,18 @@ async def test_its_own_model_books_with_a_person_and_the_call_is_judged(town, ro
     assert REQUEST in [turn.text for turn in report.transcript]
     assert [e.counterpart for e in report.events if isinstance(e, Detected)][-1] == "human"
     assert report.label == "human_attested", report.reasons
+
+
+async def test_its_own_model_books_through_our_tools_and_earns_a_receipt(town, room, example):
+    town.carrier.numbers[CLINIC_NUMBER] = receptionist_with_an_offer(room.script)
+    example.LiveKitCall = partial(example.LiveKitCall, tools=True)
+    node = await town.node(caller=PLATFORM)
+
+    report = await room.run_job(partial(example.attend, node), BOOKING)
+
+    assert (report.outcomes[0].status, report.outcomes[0].reference) == ("booked", "48213")
+    assert "at 10:00 AM" in report.receipt["summary"]
+    assert not any("11:00" in turn.text for turn in report.transcript)
 
 
 async def test_its_own_model_answers_a_person_and_a_late_frame_silences_it(town, room, answering):

@@ -25,6 +25,7 @@ from tests.support.frameworks import (
     Script,
     load_example,
     receptionist,
+    receptionist_with_an_offer,
     share_our_clock,
     until,
 )
@@ -59,7 +60,13 @@ def scripted_services(script, segmented=False):
             await super().process_frame(frame, direction)
             if not isinstance(frame, frames.LLMContextFrame):
                 return await self.push_frame(frame, direction)
-            script.prompts.append([(m["role"], m["content"]) for m in frame.context.messages])
+            script.prompts.append([(m["role"], m.get("content")) for m in frame.context.messages])
+            if script.calls:
+                name, arguments = script.calls.pop(0)
+                call = frames.FunctionCallFromLLM(
+                    name, str(len(script.calls)), arguments, frame.context
+                )
+                return await self.run_function_calls([call])
             if script.tool:
                 result = {"function_name": script.tool, "tool_call_id": "1", "arguments": {}}
                 await self.broadcast_frame(frames.FunctionCallResultFrame, **result, result="ok")
@@ -201,6 +208,17 @@ async def test_its_own_model_books_with_a_person_and_the_call_is_judged(town, bo
     assert report.transcript[2].text == REQUEST
     assert [each.counterpart for each in events if isinstance(each, Detected)][-1] == "human"
     assert (report.label, report.outcomes[0].status) == ("human_attested", "confirmed")
+
+
+async def test_its_own_model_books_through_our_tools_and_earns_a_receipt(town, bot):
+    town.carrier.numbers[CLINIC_NUMBER] = receptionist_with_an_offer(bot.script)
+    bot.example.PipecatCall = partial(bot.example.PipecatCall, tools=True)
+
+    report = await bot.place(Book("check-up"))
+
+    assert (report.outcomes[0].status, report.outcomes[0].reference) == ("booked", "48213")
+    assert "at 10:00 AM" in report.receipt["summary"]
+    assert not any("11:00" in turn.text for turn in report.transcript)
 
 
 async def test_its_own_model_answers_a_person_with_what_they_said_meanwhile(town, bot):

@@ -8,6 +8,7 @@ import importlib.util
 import sys
 import time
 from contextlib import nullcontext
+from datetime import timedelta
 from types import SimpleNamespace
 
 import numpy as np
@@ -26,6 +27,7 @@ STAFFED_CLINIC = {**CLINIC, "staff": STAFF, "human_available": "always"}
 GREETING = "Cedar Grove, Dana speaking."
 REQUEST = "I'd like to book a check-up for Friday at 10 AM, under the name Alex Example."
 CONFIRMATION = "Uh, hang on, my computer's slow today. Yep, you're booked, Friday at 10."
+CONFIRMED = "Uh, hang on, my computer's slow today. Yep, you're booked."
 BOOKED = "You are booked for a check-up on Friday at 10 AM."
 PATIENCE_SECONDS = 60
 
@@ -37,6 +39,8 @@ class Script:
         self.reply = REQUEST
         self.tool = None
         """One that the model calls before it replies."""
+        self.calls = []
+        """Offhook's tools that the model calls, one each time that it runs, in place of a reply."""
         self.prompts = []
         """What the model was given each time that it ran, as roles and texts."""
         self.spoken = []
@@ -76,6 +80,31 @@ def receptionist(script):
         await call.say(800)
         await script.model_has_run(2)
         call.end()
+
+    return person
+
+
+def receptionist_with_an_offer(script):
+    """They offer a time. The model tries a wrong one first, and acts only through our tools."""
+    day = clock.now().date() + timedelta(3)
+    offer = f"Um, let's see, I've got {day:%A %B} {day.day} at 10 AM."
+    script.hears += [GREETING, offer, CONFIRMED, "Yep, that's right.", "Uh, the code is 4 8 2 1 3."]
+    script.calls += [
+        ("state_request", {}),
+        ("accept_time", {"day": str(day), "time": "11:00"}),
+        ("accept_time", {"day": str(day), "time": "10:00"}),
+        ("read_back", {}),
+        ("ask", {"topic": "code"}),
+        ("hang_up", {}),
+    ]
+
+    async def person(call):
+        await call.say(800)
+        for ours in ("I'd like to book", "Yes, ", "So that's", "Could you give"):
+            await until(lambda ours=ours: any(each.startswith(ours) for each in script.spoken))
+            await asyncio.sleep(1.5)
+            await call.say(800)
+        await call.over.wait()
 
     return person
 

@@ -5,6 +5,7 @@ which runs each job on a thread.
 """
 
 import asyncio
+import json
 from types import SimpleNamespace
 
 import numpy as np
@@ -69,6 +70,12 @@ class _Reply(llm.LLMStream):
         if script.tool:
             call = llm.FunctionToolCall(name=script.tool, arguments="{}", call_id="1")
             delta, script.tool = llm.ChoiceDelta(role="assistant", tool_calls=[call]), None
+        elif script.calls:
+            name, arguments = script.calls.pop(0)
+            call = llm.FunctionToolCall(
+                name=name, arguments=json.dumps(arguments), call_id=str(len(script.calls))
+            )
+            delta = llm.ChoiceDelta(role="assistant", tool_calls=[call])
         self._event_ch.send_nowait(llm.ChatChunk(id="reply", delta=delta))
 
 

@@ -130,9 +130,11 @@ class OutgoingCall:
             voice = self._voice = kind(
                 self._platform, order, self._ledger, talk, hello, self._before_asking
             )
-            known = self._platform.settings.announce == "always" or self._card is not None
-            unannounced = None if known else voice.line.disclosure
-            async with HandshakeDriver(call, "caller", hello, HelloFrame(), unannounced) as opening:
+            announce = self._platform.settings.announce
+            unannounced = voice.line.disclosure if announce == "known" and not self._card else None
+            takes_keys = None if announce == "always" else voice.line.may_take_keys
+            driver = HandshakeDriver(call, "caller", hello, HelloFrame(), unannounced, takes_keys)
+            async with driver as opening:
                 if self._exchange is None:
                     return voice, await self._bind_or_speak(voice, opening)
                 if (frame := await opening.peer()) and session:
@@ -146,6 +148,7 @@ class OutgoingCall:
 
         async def speak() -> None:
             await opening.hello_given()
+            voice.line.keyed_frame = opening.frame_keyed
             if self._order.only_atep:
                 raise Unreachable("They sent no ATEP frame.")
             self._order.timeline.add(Reached, "voice", "They sent no ATEP frame.")
@@ -159,6 +162,7 @@ class OutgoingCall:
             return early
         await _stop(early)
         try:
+            await opening.answer_frame()
             exchange = await self._binding.exchange_with(self._frame, voice.call.leg.info)
             await self._binding.bind(opening, voice.call.leg.info, self._frame, exchange)
         except (Unreachable, AtepError, VerificationError) as problem:

@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 
 from offhook.caller.approvals import Approver
+from offhook.caller.plan import needs_voice
 from offhook.calls.report import CallReport
-from offhook.calls.tasks import Cancel, Goal, Handoff, Principal, Reschedule, Task
+from offhook.calls.tasks import Cancel, Handoff, Principal, Reschedule, Task
 from offhook.conversation.timeline import Timeline
 from offhook.protocols.atep.values import Money
 
@@ -39,7 +40,9 @@ class Order:
 
     @property
     def needs_the_line(self) -> bool:
-        return self.human_audible or any(isinstance(task, Handoff | Goal) for task in self.tasks)
+        return self.human_audible or any(
+            isinstance(task, Handoff) or needs_voice(task) for task in self.tasks
+        )
 
     @property
     def may_wait_for_approval(self) -> bool:

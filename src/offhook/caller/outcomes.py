@@ -26,9 +26,9 @@ class Outcomes:
         if not self.left or (self.outcomes and not self.outcomes[-1].done):
             return None
         task = self.left[0]
-        if isinstance(task, Reschedule | Cancel) and not task.reference:
+        if isinstance(task, Reschedule | Cancel) and not (task.reference or task.booked_for):
             booked = [each.reference for each in self.outcomes if each.intent == "book"]
-            return structs.replace(task, reference=booked[-1])
+            return structs.replace(task, reference=booked[-1] if booked else None)
         return task
 
     def leave_atep(self, why: str) -> None:

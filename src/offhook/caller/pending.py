@@ -127,11 +127,11 @@ class Pending:
         await self._store.run(work)
 
     async def forget_spoken(self, call: str, outcomes: Sequence[Outcome]) -> None:
-        """Those whose outcome is now known."""
+        """Those whose outcome is now known. A bot's yes that does not count may still stand."""
 
         async def work(tx: Transaction) -> None:
             for position, outcome in enumerate(outcomes):
-                if outcome.status != "unknown":
+                if outcome.status not in ("unknown", "refused"):
                     await self.settled(tx, _spoken(call, position), outcome)
 
         await self._store.run(work)

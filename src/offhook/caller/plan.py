@@ -1,6 +1,7 @@
 """Reads tasks against a card: their times, and the least authority that they need."""
 
 import difflib
+import re
 from collections.abc import Iterator, Sequence
 from datetime import date, datetime, time, timedelta, timezone, tzinfo
 
@@ -11,6 +12,7 @@ from offhook.calls.report import Outcome
 from offhook.calls.transcript import Commitment
 from offhook.conversation.screening import CALL_DIRECTLY, is_about_scheduling, is_emergency
 from offhook.errors import UsageError
+from offhook.language.acts import Act
 from offhook.protocols.atep.card import Card
 from offhook.protocols.atep.delegation import Caps, DateWindow
 from offhook.protocols.atep.intents import PURCHASE, Preferences
@@ -33,6 +35,16 @@ COMMITMENTS: dict[str, Commitment] = {
     "quote": "payment",
 }
 """What it means to confirm each intent."""
+_DEEDS: tuple[Act, ...] = (
+    "want_book",
+    "want_cancel",
+    "want_move",
+    "want_refund",
+    "want_pay",
+    "want_other",
+)
+_PLAIN_QUESTION = re.compile(r"\s*(?:do|does|did|is|are|was|were|has|have)\b", re.IGNORECASE)
+"""Unlike "Can you ...?", these openings never ask for something to be done."""
 
 
 def intent_of(task: tasks.Task) -> str:
@@ -48,7 +60,11 @@ def commitment(task: tasks.Task) -> Commitment | None:
     if isinstance(task, tasks.Goal):
         from offhook.language.reader import LearnedReader  # only a goal in words needs the model
 
-        return LearnedReader(task.text).commitment
+        reader = LearnedReader(task.text)
+        wants = reader.read("caller", task.text).has(*_DEEDS, at_least=0.3)
+        asks = not wants or _PLAIN_QUESTION.match(task.text)
+        is_question = task.text.rstrip().endswith("?") and asks
+        return "information" if is_question else reader.commitment
     if isinstance(task, tasks.Quote) and not task.accept:
         return "information"
     return COMMITMENTS.get(intent_of(task), "information")
@@ -56,6 +72,12 @@ def commitment(task: tasks.Task) -> Commitment | None:
 
 def binds(task: tasks.Task) -> bool:
     return commitment(task) != "information"
+
+
+def needs_voice(task: tasks.Task) -> bool:
+    """ATEP has no intent for plain words, and finds a booking only by its reference."""
+    by_name = getattr(task, "booked_for", None) and not getattr(task, "reference", None)
+    return isinstance(task, tasks.Goal) or bool(task.bring_back or by_name)
 
 
 def scope(wanted: Sequence[tasks.Task]) -> list[str]:
@@ -90,13 +112,17 @@ def check(wanted: Sequence[tasks.Task], card: Card | None) -> None:
         for name in ("text", "note", "reason", "to", "location", "provider"):
             if len(getattr(task, name, None) or "") > MAX_TEXT_CHARS:
                 raise UsageError(f"`{name}` can hold {MAX_TEXT_CHARS} characters at most.")
+        for name, text in (*task.facts.items(), *task.bring_back.items()):
+            if not (name.strip() and isinstance(text, str) and 0 < len(text) <= MAX_TEXT_CHARS):
+                raise UsageError(f"`{name}` must be a text of 1 to {MAX_TEXT_CHARS} characters.")
         if any(map(is_emergency, _free_text(task))):
             raise UsageError(CALL_DIRECTLY)
         if intent_of(task) == PURCHASE:
             raise UsageError(f"{PURCHASE} is reserved, and ATEP 1.0 does not say what it does.")
         booked = any(isinstance(earlier, tasks.Book) for earlier in wanted[:position])
-        if isinstance(task, tasks.Reschedule | tasks.Cancel) and not (task.reference or booked):
-            raise UsageError(f"Give the reference of the booking to {intent_of(task)}.")
+        is_change = isinstance(task, tasks.Reschedule | tasks.Cancel)
+        if is_change and not (booked or getattr(task, "reference", None) or needs_voice(task)):
+            raise UsageError(f"Give the reference of the booking to {intent_of(task)}, or its day.")
         if isinstance(task, tasks.Book) and task.party is not None and task.party < 1:
             raise UsageError("A party has at least one person.")
         if card:
@@ -122,7 +148,7 @@ def _check_against(task: tasks.Task, card: Card) -> None:
         raise UsageError(f"{name} does not serve {intent_of(task)}.")
     if isinstance(task, tasks.Timed):
         window(task, card)
-    if wanted := getattr(task, "service", None):
+    if not getattr(task, "booked_for", None) and (wanted := getattr(task, "service", None)):
         service = card.service(service_id(wanted, card))
         reasons = [reason.id for reason in service.reasons] if service else []
         if isinstance(task, tasks.Book) and task.reason and task.reason not in reasons:
@@ -138,7 +164,7 @@ def _check_healthcare(task: tasks.Task, name: str) -> None:
     texts = _free_text(task)
     if texts and isinstance(task, tasks.Book | tasks.Cancel):
         raise UsageError(f"{name} is a healthcare party, so we send it no free-text note.")
-    if not all(map(is_about_scheduling, texts)):
+    if not all(map(is_about_scheduling, [*texts, *task.bring_back.values()])):
         raise UsageError(
             f"{name} is a healthcare party, so we send it only words that are plainly about "
             'scheduling, such as "Please call me about my appointment." For more, ask for a person.'

@@ -20,8 +20,9 @@ class CallerSettings(PartySettings):
     caller_id: PhoneNumber | None = None  # the number that we dial from; by default the callback
     extensions: tuple[str, ...] = ()  # x-<vendor>-<name> intents that we may ask for
     no_record: bool = False  # ask a business that records calls not to record ours
+    # "auto" keys no tones into a menu or a mailbox, and "always" does.
     # "known" keeps "ATEP" and the tones for parties with a card or a frame: outside conformance
-    announce: Literal["always", "known"] = "always"
+    announce: Literal["auto", "always", "known"] = "auto"
     back_off_minutes: Annotated[int, Meta(ge=0)] = 10  # less than 10 is outside conformance
 
     def disclosure(self, principal: str, contact: str, language: str) -> str:

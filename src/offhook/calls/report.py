@@ -12,6 +12,18 @@ from offhook.calls.transcript import Turn
 from offhook.calls.verdict import NOT_DONE, Counterpart, Label, Verdict
 
 
+class Agreement(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """The terms that were agreed by voice."""
+
+    service: str | None = None
+    start: datetime | None = None
+    """On their wall clock."""
+    party: int | None = None
+    provider: str | None = None
+    costs: tuple[str, ...] = ()
+    """Each that the principal approved, as in `50.00 USD`."""
+
+
 class Outcome(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """What came of one task."""
 
@@ -29,6 +41,13 @@ class Outcome(Struct, frozen=True, kw_only=True, omit_defaults=True):
     receipt_id: str | None = None
     spoken: Verdict | None = None
     """The judge's verdict, where the task was tried by voice and they have signed nothing."""
+    said: str | None = None
+    """Their own words on a spoken task, whether or not those count. Stored only if recorded."""
+    terms: Agreement | None = None
+    answers: dict[str, str | None] = {}
+    """To the task's `bring_back`, in their words. None where they gave none."""
+    needed: tuple[str, ...] = ()
+    """What they asked for that we could not give."""
 
 
 class CallReport(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -159,5 +178,7 @@ def without_quotes(report: CallReport) -> CallReport:
         report,
         reasons=unquoted(report.reasons),
         verdict=bare(report.verdict),
-        outcomes=tuple(structs.replace(each, spoken=bare(each.spoken)) for each in report.outcomes),
+        outcomes=tuple(
+            structs.replace(each, spoken=bare(each.spoken), said=None) for each in report.outcomes
+        ),
     )

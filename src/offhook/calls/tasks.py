@@ -19,10 +19,16 @@ class Principal(Struct, frozen=True):
 class Task(Struct, frozen=True, kw_only=True, omit_defaults=True, tag_field="task", tag=str.lower):
     voicemail: bool = False
     """If voicemail answers, leave a short message. Only a `Message` gives any details."""
+    facts: dict[str, str] = {}
+    """What may be told to whoever asks by voice, as in `{"new patient": "yes"}`."""
+    bring_back: dict[str, str] = {}
+    """More questions to ask by voice, each under the name that `Outcome.answers` will give it."""
+    join_principal: bool = False
+    """If they need what we may not give, such as a birth date, offer to ring the principal."""
 
 
 class Goal(Task, frozen=True):
-    """A goal in plain words. Anything but a plain booking, message or question needs a model."""
+    """A goal or a question in plain words. A goal that is none of the other tasks needs a model."""
 
     text: str
 
@@ -56,18 +62,23 @@ class Book(Timed, frozen=True):
 
 
 class Reschedule(Timed, frozen=True):
-    """Move a booking. Without a reference, the one made earlier in the same call."""
+    """Move a booking. With no `reference` or `booked_for`, the one made earlier in the call."""
 
     reference: str | None = None
     service: str | None = None
     """Needed to search for a time, unless we made the booking."""
+    booked_for: datetime | date | None = None
+    """The day or time that it has now. With this they can find it by name, in a spoken call."""
 
 
 class Cancel(Task, frozen=True):
-    """Cancel a booking. Without a reference, the one made earlier in the same call."""
+    """Cancel a booking. With no `reference` or `booked_for`, the one made earlier in the call."""
 
     reference: str | None = None
     reason: str | None = None
+    service: str | None = None
+    booked_for: datetime | date | None = None
+    """The day or time that it has now. With this they can find it by name, in a spoken call."""
 
 
 class Quote(Task, frozen=True):

@@ -26,10 +26,16 @@ class HandshakeDriver:
         hello: str,
         frame: HelloFrame,
         unannounced: str | None = None,
+        takes_keys: Callable[[], bool] | None = None,
     ) -> None:
-        """`unannounced` stands in for the hello and the frame, unless their frame has come."""
+        """`unannounced` stands in for the hello and the frame, unless their frame has come.
+
+        `takes_keys` says whether a menu or a mailbox has answered, which then gets no frame.
+        """
         self._call, self.hello, self._frame = call, hello, frame
-        self._unannounced = unannounced
+        self._unannounced, self._takes_keys = unannounced, takes_keys
+        self.frame_keyed = False
+        self._speaking_since = math.inf
         self._loop = asyncio.get_running_loop()
         self._handshake = Handshake(side, self._loop.time())
         self._changed = asyncio.Event()
@@ -100,11 +106,14 @@ class HandshakeDriver:
                 self._handshake.keys_heard(event.key, now)
             case SpeechStarted():
                 self._handshake.speech_started(now)
+                self._speaking_since = now
             case SpeechEnded():
+                self._speaking_since = math.inf
                 self._handshake.speech_ended(now - self._call.leg.quiet_s)
                 self._words_come_late = True
             case WordsHeard() if not self._words_come_late:  # some stacks give nothing else
                 self._handshake.speech_ended(now)
+                self._speaking_since = math.inf
             case HungUp():
                 self._open = False
         self._step()
@@ -131,9 +140,21 @@ class HandshakeDriver:
             self._step()
 
     async def _give_hello(self) -> None:
+        began = self._loop.time()
         if self._unannounced and not self._handshake.peer:
             await self._call.say(self._unannounced)
         else:
             await self._call.say(self.hello)
-        if self._handshake.peer or not self._unannounced:
-            await self._call.press(str(self._frame))
+        # Only a recording talks right through our hello, and its words may not have come yet.
+        is_menu = self._takes_keys and (self._speaking_since < began or self._takes_keys())
+        if self._handshake.peer or not (self._unannounced or is_menu):
+            await self._key_frame()
+
+    async def answer_frame(self) -> None:
+        """Key our frame after all, if it was kept back and theirs has come since."""
+        if self._handshake.hello_ended is not None and not self.frame_keyed:
+            await self._key_frame()
+
+    async def _key_frame(self) -> None:
+        self.frame_keyed = True
+        await self._call.press(str(self._frame))

@@ -42,7 +42,8 @@ class FrameworkCall(Framework, ABC):
 
     kind: ClassVar[str]
 
-    def __init__(self) -> None:
+    def __init__(self, *, tools: bool = False) -> None:
+        self.takes_tools = tools
         self.held = True
         """The model must neither hear nor speak."""
         self._loop = asyncio.get_running_loop()

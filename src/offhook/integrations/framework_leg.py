@@ -5,6 +5,7 @@ from collections.abc import Coroutine
 from typing import Any, Protocol, TypeVar
 
 import numpy as np
+from msgspec.structs import replace
 
 from offhook.audio.pcm import Samples, silence
 from offhook.calls.transcript import ToolCall
@@ -26,6 +27,8 @@ T = TypeVar("T")
 
 class Framework(Protocol):
     """What a leg asks of a framework, always on the framework's loop."""
+
+    takes_tools: bool
 
     async def speak(self, text: str) -> None:
         """In the framework's own voice. Return once it is out, and stop if cancelled."""
@@ -59,6 +62,7 @@ class FrameworkLeg(AudioLeg):
         super().__init__(info, Recordings({}))
         self.recognition_s = RECOGNITION_S
         self.tool_calls: list[ToolCall] = []
+        self.takes_tools = framework.takes_tools
         self._framework, self._its_loop = framework, loop
         self._said: Said | None = None
         self._words: list[str] | None = None
@@ -74,6 +78,9 @@ class FrameworkLeg(AudioLeg):
 
     async def take_over(self, briefing: Briefing | None, said: Said) -> None:
         self._said = said
+        if briefing and (use := briefing.use):
+            home = asyncio.get_running_loop()
+            briefing = replace(briefing, use=lambda call: run_on(home, use(call)))
         try:
             if briefing and not self.ended.is_set():
                 await run_on(self._its_loop, self._framework.brief(briefing))

@@ -8,12 +8,14 @@ from typing import TYPE_CHECKING, Any
 
 import aiohttp
 import numpy as np
+from msgspec.structs import asdict
 
 from offhook.audio.dtmf import KEYS
 from offhook.audio.pcm import RATE_HZ, Samples, resample
 from offhook.calls.report import CallReport
 from offhook.calls.tasks import Task
-from offhook.conversation.talking_leg import Briefing
+from offhook.conversation.brains.tools import ToolSpec, ToolUse
+from offhook.conversation.talking_leg import Briefing, UseTool
 from offhook.errors import Unreachable, needs_extra
 from offhook.integrations.framework import FrameworkCall, as_messages
 
@@ -35,7 +37,8 @@ CALLEE = "offhook-callee"
 class LiveKitCall(FrameworkCall):
     """Await `place`, `answer` or `watch` in place of `session.start`, which gets `start_options`.
 
-    `agent` enters only if the call goes on by voice, and should reply in its `on_enter`.
+    `agent` enters only if the call goes on by voice, and should reply in its `on_enter`. With
+    `tools`, it is then given Offhook's tools beside its own.
     """
 
     kind = "livekit"
@@ -45,9 +48,12 @@ class LiveKitCall(FrameworkCall):
         ctx: agents.JobContext,
         session: agents.AgentSession[Any],
         agent: agents.Agent,
+        *,
+        tools: bool = False,
         **start_options: Any,
     ) -> None:
-        super().__init__()
+        super().__init__(tools=tools)
+        self._own_tools = agent.tools
         self._ctx, self._session, self._agent = ctx, session, agent
         self._start_options = {"room": ctx.room, **start_options}
         self._identity: str | None = None
@@ -107,6 +113,9 @@ class LiveKitCall(FrameworkCall):
         for role, text in as_messages(briefing):
             chat.add_message(role=role, content=text)
         await self._agent.update_chat_ctx(chat)
+        if use := briefing.use:
+            ours = [_tool(spec, use) for spec in briefing.tools]
+            await self._agent.update_tools([*self._own_tools, *ours])
         self.held = False
         self._session.update_agent(self._agent)
 
@@ -181,6 +190,16 @@ class LiveKitCall(FrameworkCall):
         if participant.identity == self._identity:
             self._identity = None
             self._ended()
+
+
+def _tool(spec: ToolSpec, use: UseTool) -> agents.llm.Tool:
+    async def handle(raw_arguments: dict[str, object]) -> agents.llm.ToolResult:
+        result = await use(ToolUse(spec.name, raw_arguments))
+        if not result.ok:
+            raise agents.ToolError(result.text)
+        return agents.llm.ToolResult(result.text, reply_required=not result.ends_turn)
+
+    return agents.function_tool(handle, raw_schema=asdict(spec))
 
 
 class _Silent(agents.Agent):

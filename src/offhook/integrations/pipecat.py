@@ -7,15 +7,19 @@ import numpy as np
 
 from offhook.audio.activity import Onset, VoiceActivity
 from offhook.audio.pcm import RATE_HZ, Samples, resample
-from offhook.conversation.talking_leg import Briefing
+from offhook.conversation.brains.tools import ToolSpec, ToolUse
+from offhook.conversation.talking_leg import Briefing, UseTool
 from offhook.errors import UsageError, needs_extra
 from offhook.integrations.framework import Dial, FrameworkCall, as_messages
 
 with needs_extra("pipecat", "The Pipecat adapter"):
+    from pipecat.adapters.llm.schemas.function_schema import FunctionSchema
+    from pipecat.adapters.llm.schemas.tools_schema import ToolsSchema
     from pipecat.audio.utils import create_stream_resampler
     from pipecat.frames import frames
     from pipecat.frames.frames import Frame
     from pipecat.processors.frame_processor import FrameDirection, FrameProcessor
+    from pipecat.services.llm_service import FunctionCallParams
 
 _WAKES_THE_MODEL = (
     frames.InputAudioRawFrame,
@@ -38,13 +42,14 @@ _ADDS_MESSAGES = (frames.LLMMessagesAppendFrame, frames.LLMMessagesUpdateFrame)
 class PipecatCall(FrameworkCall):
     """Put `processor` in the pipeline, and await `place`, `answer` or `watch` while that runs.
 
-    `transfer(number)` carries out a handoff, which Pipecat leaves to each carrier.
+    `transfer(number)` carries out a handoff, which Pipecat leaves to each carrier. With `tools`,
+    your model is given Offhook's tools when it gets the call, in place of its own.
     """
 
     kind = "pipecat"
 
-    def __init__(self, transfer: Dial | None = None) -> None:
-        super().__init__()
+    def __init__(self, transfer: Dial | None = None, *, tools: bool = False) -> None:
+        super().__init__(tools=tools)
         self.processor: FrameProcessor = _Processor(self._process)
         self._transfer = transfer
         self._resampler = create_stream_resampler(clear_after_secs=None)
@@ -64,6 +69,9 @@ class PipecatCall(FrameworkCall):
     async def brief(self, briefing: Briefing) -> None:
         messages = [{"role": role, "content": text} for role, text in as_messages(briefing)]
         self.held = False
+        if use := briefing.use:
+            schemas = [_schema(spec, use) for spec in briefing.tools]
+            await self.processor.push_frame(frames.LLMSetToolsFrame(ToolsSchema(schemas)))
         await self.processor.push_frame(
             frames.LLMMessagesAppendFrame(messages, run_llm=True)  # type: ignore[arg-type]
         )
@@ -150,6 +158,16 @@ class PipecatCall(FrameworkCall):
             case frames.FunctionCallResultFrame():
                 name, failed = frame.function_name, bool(frame.error)
                 self._tool_called(name, frame.arguments, frame.result, failed=failed)
+
+
+def _schema(spec: ToolSpec, use: UseTool) -> FunctionSchema:
+    async def handle(call: FunctionCallParams) -> None:
+        result = await use(ToolUse(spec.name, dict(call.arguments)))
+        properties = frames.FunctionCallResultProperties(run_llm=not result.ends_turn)
+        await call.result_callback(result.text, properties=properties)
+
+    properties, required = spec.parameters["properties"], spec.parameters["required"]
+    return FunctionSchema(spec.name, spec.description, properties, required, handle)
 
 
 class _Processor(FrameProcessor):

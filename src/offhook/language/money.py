@@ -39,7 +39,7 @@ _RATES: dict[str, Rate] = {
 _NUMBER = r"\d+(?:[.,]\d+)* (?:\d00(?:,\d\d)? |\d{3}(?:,\d\d)? (?=MONEY)){0,3}"
 _COUNTED = r"(?:PEOPLE|OF_US|KIND|COMPANIONS|UNIT|MINUTES|HOURS|H|DAY|WEEK|MONTH\d*|AM|PM|OCLOCK) "
 _AMOUNT = Grammar(
-    rf"MONEY_(?P<sign>\w+) (?P<signed>{_NUMBER})(?:MONEY_(?P<after>[A-Z]{{3}}) (?!\d))?"
+    rf"(?:PREFIX_)?MONEY_(?P<sign>\w+) (?P<signed>{_NUMBER})(?:MONEY_(?P<after>[A-Z]{{3}}) (?!\d))?"
     rf"|(?:(?P<hundreds>[1-9]) (?=[1-9]\d MONEY))?"
     rf"(?P<number>{_NUMBER}|A )(?:OF_OR_FROM )?MONEY_(?P<unit>\w+) "
     rf"(?:MONEY_(?P<code>[A-Z]{{3}}) (?!\d))?"
@@ -62,6 +62,7 @@ _FREE_THEN = Grammar(r"(?:AT|ON|FROM|AFTER|UNTIL|BETWEEN|THIS|NEXT|TODAY|TOMORRO
 _CURRENCY_CODE = re.compile(
     r"(?<![A-Za-z])[A-Z]{3}(?![A-Za-z])|\b(?:usd|eur|gbp|chf|cad|aud|mxn)\b"
 )
+_PREFIX = re.compile(r"(?<=\s)[$€£¥₹](?=\d)")  # "a $20 deposit" is not "a dollar twenty"
 _ALSO_WORDS = frozenset(
     {"ALL", "TRY", "TOP", "CUP", "MAD", "PEN", "BOB", "SOS", "GEL", "RON", "AMD"}
 )
@@ -101,6 +102,12 @@ def read_amounts(text: str, *, asked: bool = False, language: str | None = None)
             if _is_currency(code := found[0].upper(), text, found)
         }
     )
+    turn = turn.with_symbols(
+        {
+            found.start(): f"PREFIX_{turn.symbols[turn.place_after(found.start()) :].split()[0]}"
+            for found in _PREFIX.finditer(text)
+        }
+    )
     timed = {
         at
         for when in read_times(text, language=language)
@@ -109,6 +116,11 @@ def read_amounts(text: str, *, asked: bool = False, language: str | None = None)
     }
     found = (_amount(match, turn, timed, asked=asked) for match in _AMOUNT.find(turn.symbols))
     return [amount for amount in found if amount]
+
+
+def speaks_of_price(text: str) -> bool:
+    """Whether it has a word such as "fee" or "deposit", with or without a sum."""
+    return " PRICE " in scan(text).symbols
 
 
 def _is_currency(code: str, text: str, found: re.Match[str]) -> bool:

@@ -15,6 +15,7 @@ from starlette.types import ASGIApp
 from offhook.business.business import Business
 from offhook.business.desk import Desk
 from offhook.caller.caller import Caller
+from offhook.conversation.brains.brain import Brain
 from offhook.errors import SettingsError
 from offhook.identity.keys import Keyring
 from offhook.legs.leg import Phone
@@ -77,6 +78,7 @@ async def open_node(
     *,
     desk: Desk | Mapping[str, Desk] | None = None,
     phone: Phone | None = None,
+    brain: Brain | None = None,
     beside: bool = False,
     serve: bool = True,
     progress: Progress | None = None,
@@ -85,7 +87,8 @@ async def open_node(
     """Run the roles in a settings file until the block ends.
 
     `desk` replaces the built-in one, or with a mapping those of hosted businesses. `phone`
-    replaces SIP. With `beside`, nothing is served or answered: another process with the same
+    replaces SIP, and `brain` the one under `[brain]`, which it does not close.
+    With `beside`, nothing is served or answered: another process with the same
     settings does that. With `serve=False`, every role runs but no port is opened, for `mount`.
     On leaving, requests drain first, then the roles close, then the store.
     """
@@ -105,7 +108,7 @@ async def open_node(
         phones = Phones(config, await stack.enter_async_context(AsyncExitStack()), phone, progress)
         phones.dial_only = beside
         desks = {OWN_BUSINESS: desk} if isinstance(desk, Desk) else desk or {}
-        parties = await open_parties(runtime, config, stack, phones, desks)
+        parties = await open_parties(runtime, config, stack, phones, desks, brain)
         address = f"{config.server.listen.rpartition(':')[0]}:{port}"
         node = Node(runtime, config, address, parties, phones, [*parties.routes])
         pages = None

@@ -51,9 +51,9 @@ class Negotiation:
 
     async def do(self, task: tasks.Task) -> Outcome:
         try:
-            if isinstance(task, tasks.Goal):
+            if plan.needs_voice(task):
                 await self._exchange.send(Fallback("This request has no intent."))
-                raise FallBack("ATEP has no intent for a goal in plain words.")
+                raise FallBack("ATEP has no intent for this request.")
             outcome = await self._run(self._errands or await self._delegate(), task)
         except Stalled:  # they can be reached, and their desk is what is stuck
             raise

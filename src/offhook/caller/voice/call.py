@@ -6,6 +6,7 @@ from datetime import datetime, time, timedelta
 from functools import partial
 from typing import get_args
 
+import phonenumbers
 from msgspec import structs
 
 from offhook.caller import plan
@@ -13,18 +14,20 @@ from offhook.caller.approvals import Question
 from offhook.caller.order import Order
 from offhook.caller.outcomes import Outcomes
 from offhook.caller.platform import Platform
+from offhook.caller.voice.endings import Stop, why_undone
 from offhook.caller.voice.judging import Judging
 from offhook.caller.voice.modes import SPEAKING, OtherSide
-from offhook.caller.voice.policy import Stop
+from offhook.caller.voice.policy import Hooks
+from offhook.caller.voice.record import TaskRecord
 from offhook.caller.voice.request import PHRASES, SpokenRequest
-from offhook.caller.voice.script import Script, says_done
 from offhook.caller.voice.task import VoiceTask
 from offhook.calls import tasks
 from offhook.calls.report import Outcome
-from offhook.conversation.answers import say_code
 from offhook.conversation.atep_client import Progress
+from offhook.conversation.saying import say_code
 from offhook.conversation.talk import PATIENCE_S, Talk
 from offhook.errors import CallEnded, UsageError
+from offhook.language.reader import LearnedReader
 from offhook.protocols.atep import receipt as receipts
 from offhook.protocols.atep.card import Card, SignedCard
 from offhook.protocols.atep.delegation import Delegation, Mandate
@@ -94,26 +97,32 @@ class VoiceCall:
             return plan.undone(task, "failed", obstacle)
         wish = self._wish(task)
         self._mandate, self._parting = None, None
-        revoked = partial(self._platform.authority.is_revoked, self._order.timeline.id)
-        approve, before_asking = partial(self._approve, wish), partial(self._before_asking, 1)
-        errand = VoiceTask(self.line, wish, approve, revoked, before_asking)
+        record = TaskRecord(wish, self.line.nonce, self._currencies)
+        judging = Judging(self.line, record, self._first_event)
+        hooks = Hooks(
+            approve=partial(self._approve, wish),
+            before_asking=partial(self._before_asking, 1),
+            is_revoked=partial(self._platform.authority.is_revoked, self._order.timeline.id),
+            judge=judging.verdict,
+        )
+        self._talk.prime(wish.principal.name, wish.service, wish.provider or "")
+        errand = VoiceTask(self.line, record, hooks, is_last=len(self._ledger.left) == 1)
         wait, self._first_wait = self._first_wait, 0.0
         await self._delegate()
-        stop = None
+        stop, why = None, "The call ended with nothing confirmed."
         try:
             await errand.run(wait)
         except Stop as stopped:
             stop, self._parting = stopped, stopped.words
         except (CallEnded, UsageError) as ended:  # the latter if we have no ears
-            stop = None if errand.script.confirmed else Stop("failed", str(ended))
-        if stop is None and not errand.script.confirmed:
-            stop = Stop("failed", "The call ended with nothing confirmed.")
-        if stop is None and wish.binds and wish.timed and not errand.script.start:
+            why = str(ended)
+        if stop is None and not record.stands:
+            stop = why_undone(record) or Stop("failed", why)
+        if stop is None and wish.binds and wish.timed and not record.start:
             stop = Stop("unknown", "They said yes, but not for when.")
-        judging = Judging(self.line, wish, errand, self._first_event)
         if stop:
             return self._with_advice(judging.stopped(stop))
-        return await self._with_receipt(judging, wish, errand.script)
+        return await self._with_receipt(judging, record)
 
     async def ask_about(self, unknown: Outcome) -> Outcome:
         """After our `confirm`, asking again could book twice. Only their receipt can settle it."""
@@ -121,9 +130,13 @@ class VoiceCall:
         with suppress(CallEnded, UsageError):
             await self.fall_back()
             name = "ask_about_booking" if unknown.intent == "book" else "ask_about_change"
-            await self._talk.say(PHRASES.say(name, self._talk.language, reference=reference))
+            question = PHRASES.say(name, self._talk.language, reference=reference)
+            await self._talk.say(question)
             if heard := await self.line.listen(PICKUP_S):
-                told = "said that it is done" if says_done(heard) else "did not say that it is done"
+                reader = LearnedReader(None)
+                reply = reader.read_all([("caller", question), ("business", heard)])[-1]
+                is_done = reply.has("done", "side_done", "yes") and not reply.has("no")
+                told = "said that it is done" if is_done else "did not say that it is done"
                 summary = f"{unknown.summary} Asked by voice, they {told}."
                 unknown = structs.replace(unknown, summary=summary)
             await self._talk.bye()
@@ -139,7 +152,9 @@ class VoiceCall:
             await self.line.listen(PATIENCE_S)
 
     async def end(self) -> None:
-        if self.line.speaking in SPEAKING:
+        if self.line.parted and not self._parting:
+            await self.call.hang_up()
+        elif self.line.speaking in SPEAKING:
             with suppress(CallEnded):
                 if self._parting:
                     await self._talk.say(self._parting, whole=True)
@@ -148,6 +163,15 @@ class VoiceCall:
     def _wish(self, task: tasks.Task) -> SpokenRequest:
         card = self.card.card if self.card else None
         return SpokenRequest(task, self._order.principal, card, self._talk.language)
+
+    def _currencies(self) -> list[str]:
+        """Those of the country that we called, and then that of `max_spend`."""
+        from babel.numbers import get_territory_currencies  # slow to load, and few calls need it
+
+        number, cap = self._order.number, self._order.max_spend
+        region = phonenumbers.region_code_for_number(phonenumbers.parse(number)) if number else None
+        local = get_territory_currencies(region) if region else []
+        return [*local, *([cap.currency] if cap else [])]
 
     async def _delegate(self) -> Delegation:
         """It is never sent, but it bounds the call, can be revoked, and the receipt names it."""
@@ -196,34 +220,34 @@ class VoiceCall:
             return structs.replace(outcome, summary=f"{outcome.summary} {advice}")
         return outcome
 
-    async def _with_receipt(self, judging: Judging, wish: SpokenRequest, script: Script) -> Outcome:
+    async def _with_receipt(self, judging: Judging, record: TaskRecord) -> Outcome:
         outcome, named = judging.confirmed(), judging.receipt_outcome
         assert outcome.spoken
         has_card = self._party().card is not None
         if named and judging.earns_receipt(outcome.spoken, can_countersign=has_card):
-            receipt_id = await self._issue_receipt(wish, script, named)
+            receipt_id = await self._issue_receipt(record, judging.summary(), named)
             return structs.replace(outcome, receipt_id=receipt_id)
         return outcome
 
     async def _issue_receipt(
-        self, wish: SpokenRequest, script: Script, outcome: receipts.Outcome
+        self, record: TaskRecord, summary: str, outcome: receipts.Outcome
     ) -> str:
-        platform, call = self._platform, self._order.timeline.id
+        platform, call, wish = self._platform, self._order.timeline.id, record.wish
         principal = (await self._delegate()).principal
         log = self.progress.log if self.progress else []
         details = {}
         if wish.service:
             details["service"] = wish.service_id
         # Where their zone is not known, only the summary can give the time.
-        if script.start and wish.timed and (zone := plan.known_zone(wish.timed, wish.card)):
-            details["start"] = script.start.replace(tzinfo=zone).isoformat()
+        if record.start and wish.timed and (zone := plan.known_zone(wish.timed, wish.card)):
+            details["start"] = record.start.replace(tzinfo=zone).isoformat()
         receipt = receipts.Receipt(
             session=(self.progress and self.progress.session) or call,
             intent=plan.intent_of(wish.delegated),
             outcome=outcome,
             outcome_channel="voice",
-            reference=script.reference[:MAX_ID_CHARS] if script.reference else None,
-            summary=_summary(wish, script, outcome, self._fee()),
+            reference=record.reference[:MAX_ID_CHARS] if record.reference else None,
+            summary=_atep_summary(record, outcome, self._fee()) or summary[:MAX_TEXT_CHARS],
             details=details or None,
             principal=receipts.PrincipalRef(principal.id, principal.name, principal.platform),
             party=self._party(),
@@ -250,28 +274,29 @@ class VoiceCall:
 
 
 def why_not_by_voice(task: tasks.Task) -> str | None:
-    if isinstance(task, tasks.Reschedule | tasks.Cancel) and not task.reference:
+    if isinstance(task, tasks.Reschedule | tasks.Cancel) and not (
+        task.reference or task.booked_for
+    ):
         return "They gave no reference."
     if isinstance(task, tasks.Handoff | tasks.Extension):
         return "This task needs an ATEP session."
     return None
 
 
-def _summary(
-    wish: SpokenRequest, script: Script, outcome: receipts.Outcome, fee: Money | None
-) -> str:
+def _atep_summary(record: TaskRecord, outcome: receipts.Outcome, fee: Money | None) -> str | None:
     """ATEP's own read-back where we have all its parts, so that they can sign it too."""
+    wish = record.wish
     listed = wish.card.service(wish.service_id) if wish.card else None
-    if not (script.reference and (outcome == "message_taken" or (listed and script.start))):
-        return script.summary()[:MAX_TEXT_CHARS]
+    if not (record.reference and (outcome == "message_taken" or (listed and record.start))):
+        return None
     return sentence(
         outcome,
         wish.language,
         service=listed.name if listed else "",
-        time=spoken_time(script.start, wish.language) if script.start else "",
+        time=spoken_time(record.start, wish.language) if record.start else "",
         name=wish.principal.name,
         fee=sentence("fee", wish.language, fee=fee) if fee else "",
-        reference=script.reference,
+        reference=record.reference,
     )
 
 

@@ -16,13 +16,14 @@ from offhook.verdict.judge import judge
 class HandedOverCall(VoiceCall):
     """The model gets every task that is left at once, and each is judged when the call is over.
 
-    We do not know the terms that it agreed to, so we sign no receipt.
+    We do not know the terms that it agreed to, so we sign no receipt. A model that has our tools
+    instead takes one task at a time, under the policy.
     """
 
     _handed_over = False
 
     async def do(self, task: tasks.Task) -> Outcome:
-        if why_not_by_voice(task):
+        if why_not_by_voice(task) or self.line.host_leads:
             return await super().do(task)
         if not self._handed_over:
             left = (task, *self._ledger.left[1:])
@@ -31,6 +32,8 @@ class HandedOverCall(VoiceCall):
         return self._judged(task)
 
     async def tell(self, reason: str) -> None:
+        if self.line.host_leads:
+            return await super().tell(reason)
         with suppress(CallEnded):
             await self._hand_over([reason], 0)
 

@@ -1,17 +1,17 @@
-"""What a spoken task comes to. The script knows what was said, and the judge what that is worth."""
+"""What a spoken task comes to. The record has what was agreed, and the judge what it is worth."""
 
 from msgspec import structs
 
 from offhook.caller import plan
+from offhook.caller.voice.endings import Stop
 from offhook.caller.voice.modes import OtherSide
-from offhook.caller.voice.policy import Stop
-from offhook.caller.voice.request import SpokenRequest
-from offhook.caller.voice.task import VoiceTask
+from offhook.caller.voice.record import TaskRecord
 from offhook.calls import tasks
-from offhook.calls.report import Outcome
+from offhook.calls.report import Agreement, Outcome
 from offhook.calls.transcript import Transcript
 from offhook.calls.verdict import Verdict
 from offhook.protocols.atep import receipt
+from offhook.protocols.atep.sentences import spoken_time
 from offhook.verdict.judge import judge
 
 _RECEIPTED: dict[str, receipt.Outcome] = {
@@ -24,71 +24,108 @@ _RECEIPTED: dict[str, receipt.Outcome] = {
 
 
 class Judging:
-    """For one errand that is over. Only the events from index `since` are judged."""
+    """For one task. Only the events from index `since` are judged."""
 
-    def __init__(self, line: OtherSide, wish: SpokenRequest, errand: VoiceTask, since: int) -> None:
-        self._line, self._wish, self._errand, self._script = line, wish, errand, errand.script
+    def __init__(self, line: OtherSide, record: TaskRecord, since: int) -> None:
+        self._line, self._record, self._wish, self._since = line, record, record.wish, since
         self._timeline = line.talk.call.timeline
-        self._turns = self._timeline.turns(since)
         self.receipt_outcome: receipt.Outcome | None = None
         """What a receipt would call it, if it is the kind of task that gets one."""
-        if wish.binds or wish.kind == "message":
-            self.receipt_outcome = _RECEIPTED.get(plan.intent_of(wish.delegated))
+        if not self._wish.is_question:
+            self.receipt_outcome = _RECEIPTED.get(plan.intent_of(self._wish.delegated))
 
     def stopped(self, stop: Stop) -> Outcome:
-        status, wish = stop.status, self._wish
-        was_heard = self._errand.requested and any(t.speaker == "them" for t in self._turns)
-        if status in ("failed", "not_reached") and was_heard and wish.binds:
-            status = "unknown"  # they may have acted on the request before we lost them
-        elif self._script.said_done and status not in ("not_available", "not_found"):
+        status, record = stop.status, self._record
+        spoke = any(turn.speaker == "them" for turn in self._timeline.turns(self._since))
+        if status in ("failed", "not_reached") and record.is_under_way and spoke:
+            # They may have acted on the request before we lost them.
+            status = "unknown" if self._wish.binds else status
+        elif record.ever_done and status not in ("not_available", "not_found"):
             status = "unknown"  # we told them not to go ahead, but they already had
-        outcome = plan.undone(wish.task, status, str(stop))
-        return structs.replace(outcome, spoken=self._verdict(stop))
+        return structs.replace(
+            plan.undone(self._wish.task, status, str(stop)),
+            spoken=self.verdict(stop),
+            said=record.said if record.is_under_way else None,
+            needed=tuple(record.needed),
+        )
 
     def confirmed(self) -> Outcome:
-        wish, verdict = self._wish, self._verdict(None)
+        wish, record, verdict = self._wish, self._record, self.verdict()
         status: str = self.receipt_outcome or ("confirmed" if wish.binds else "answered")
-        summary = self._script.summary()
+        summary = self.summary()
         if not verdict.done:
             status = "refused" if verdict.label == "refused" else "unknown"
-            said = "They said yes" if wish.binds else "They replied"
+            said = f'They replied "{record.answer}"' if record.answer else "They said yes"
             summary = f"{said}, but {verdict.reasons[0]}."
+        if status == "refused":
+            summary += " It may have been entered all the same, so check before asking again."
         return Outcome(
             intent=plan.intent_of(wish.task),
             status=status,
             done=verdict.done,
             summary=summary,
-            reference=self._script.reference,
+            reference=record.reference,
             spoken=verdict,
+            said=record.said,
+            terms=self._agreement() if wish.binds else None,
+            answers={name: record.answers.get(name) for name in wish.task.bring_back},
         )
+
+    def summary(self) -> str:
+        """What was agreed, in our own words."""
+        wish, record = self._wish, self._record
+        if record.answer:
+            return record.answer
+        when = spoken_time(record.start, wish.language) if record.start else ""
+        by_name = "_by_name" if wish.booked_for and not wish.reference else ""
+        parts = [wish.say(f"done_{wish.kind}{by_name}", when=when, provider=record.provider)]
+        parts += [wish.say("its_cost", fee=cost) for cost in self._costs()]
+        if record.reference and not wish.reference:
+            parts.append(wish.say("its_reference", reference=record.reference))
+        return " ".join(parts)
 
     def earns_receipt(self, verdict: Verdict, *, can_countersign: bool) -> bool:
         """A bot's bare word earns none, unless it has a card with which to countersign."""
         if verdict.done or (verdict.label == "refused" and can_countersign):
             return True
         # The judge may doubt only that they are a person, and not that they confirmed it.
-        may_be_a_person = verdict.counterpart in ("human", "unknown")
-        return may_be_a_person and self._verdict(None, as_agent=True).label != "unverified"
+        return verdict.counterpart in ("human", "unknown") and bool(verdict.happened)
 
-    def _verdict(self, stop: Stop | None, *, as_agent: bool = False) -> Verdict:
-        line, wish = self._line, self._wish
-        goal = wish.say("request_book", self._script.start) if wish.kind == "book" else wish.request
+    def verdict(self, stop: Stop | None = None) -> Verdict:
+        line, wish, turns = self._line, self._wish, self._timeline.turns(self._since)
+        goal = wish.say("request_book", self._record.start) if wish.kind == "book" else wish.goal
         transcript = Transcript(
             id=self._timeline.id,
-            turns=self._turns,
+            started_at=wish.now,
+            turns=turns,
             goal=wish.text if isinstance(wish.task, tasks.Goal) else goal,
-            commitment=wish.commitment,
+            commitment=None if wish.kind == "message" else wish.commitment,
             reported_complete=stop is None,
-            known_machine="agent" if line.is_machine or as_agent else None,
+            known_machine="agent" if line.is_machine else None,
             not_reached="voicemail" if stop and stop.status == "voicemail" else None,
             nonce=line.nonce if line.tokens else None,
         )
         verdict = judge(transcript)
-        if verdict.artifact and verdict.artifact in (wish.reference or "").upper():
-            # Part of our own reference is no news: a last "A" is easily heard as a word.
-            verdict = judge(structs.replace(transcript, nonce=verdict.artifact))
+        if (
+            wish.kind == "message" and verdict.label == "refused"
+        ):  # it binds nobody, so needs no code
+            reasons = ("an AI agent took the message", *verdict.reasons[1:])
+            verdict = structs.replace(verdict, label="agent_asserted", reasons=reasons)
         # The report has the whole call's turns, and this task's are the last of them.
-        return _shifted(verdict, len(self._timeline.turns()) - len(self._turns))
+        return _shifted(verdict, len(self._timeline.turns()) - len(turns))
+
+    def _costs(self) -> tuple[str, ...]:
+        return tuple(f"{each.total:.2f} {each.currency}" for each in self._record.paid)
+
+    def _agreement(self) -> Agreement:
+        wish, record = self._wish, self._record
+        return Agreement(
+            service=wish.service or None,
+            start=record.start,
+            party=wish.party,
+            provider=record.provider,
+            costs=self._costs(),
+        )
 
 
 def _shifted(verdict: Verdict, turns: int) -> Verdict:

@@ -4,8 +4,11 @@ import re
 from collections import Counter
 from typing import NamedTuple
 
-from offhook.caller.voice.policy import Stop, clauses, names_a_cost
-from offhook.caller.voice.request import PHRASES, SpokenRequest
+from offhook.caller.voice.endings import Stop
+from offhook.caller.voice.offers import sentences
+from offhook.caller.voice.request import VOCABULARY, SpokenRequest
+from offhook.language.money import read_amounts
+from offhook.language.times import read_times
 from offhook.protocols.atep.sentences import spoken_number
 from offhook.verdict.words import fold
 
@@ -34,7 +37,7 @@ class Option(NamedTuple):
 
 def read_options(prompt: str) -> list[Option]:
     options = [
-        each for sentence in clauses(prompt) for each in _keyed(sentence) or _spoken(sentence)
+        each for sentence in sentences(prompt) for each in _keyed(sentence) or _spoken(sentence)
     ]
     if all(option.label for option in options):
         return options
@@ -45,7 +48,7 @@ def read_options(prompt: str) -> list[Option]:
 
 
 def _keyed(text: str) -> list[Option]:
-    pieces = re.split(_KEY, " ".join(PHRASES.symbols(text)))
+    pieces = re.split(_KEY, " ".join(VOCABULARY.symbols(text)))
     keys = [_KEYS.get(key, key) for key in pieces[1::2]]
     # "Press 1 for sales" names the key first, and "for sales, press 1" last.
     key_first = bool(keys) and bool(re.match(_LEADS, pieces[-1].strip()))
@@ -54,7 +57,7 @@ def _keyed(text: str) -> list[Option]:
 
 
 def _spoken(sentence: str) -> list[Option]:
-    spoken = re.search(r"\b(?:say|dites|diga)\b(.+)", sentence, re.I)
+    spoken = re.search(r"\b(?:say|dites|diga)\b(?! or enter)(?: things like)?(.+)", sentence, re.I)
     choices = re.split(r",|\b(?:or|ou|o|say|for)\b", spoken[1]) if spoken else []
     return [Option(" ".join(fold(each)), None) for each in choices if fold(each)]
 
@@ -75,18 +78,25 @@ class Menu:
                 return option
         return None
 
+    def answers(self, prompt: str) -> bool:
+        """Asked for their hours, a recording that gives them is the answer."""
+        wish = self._wish
+        asks = wish.is_question and "about_hours" in VOCABULARY.hears(wish.text)
+        told = (each for each in sentences(prompt) if not read_options(each))
+        return asks and any("about_hours" in VOCABULARY.hears(s) and read_times(s) for s in told)
+
     def confirming(self, options: list[Option]) -> Option | None:
         """The "to confirm, press 1" that follows a menu's read-back."""
-        found = (each for each in options if "to_confirm" in PHRASES.hears(each.label))
+        found = (each for each in options if "to_confirm" in VOCABULARY.hears(each.label))
         return next(found, None) if self._wish.binds else None
 
     def entry(self, prompt: str) -> str | None:
         """The keys for a detail of ours that the menu wants typed."""
-        wish, cues = self._wish, PHRASES.hears(prompt)
+        wish, cues = self._wish, VOCABULARY.hears(prompt)
         details = {
-            "asks_party": str(wish.party or ""),
-            "asks_number": spoken_number(wish.principal.contact).replace(" ", ""),
-            "asks_reference": wish.reference or "",
+            "enter_party": str(wish.party or ""),
+            "enter_number": spoken_number(wish.principal.contact).replace(" ", ""),
+            "enter_reference": wish.reference or "",
         }
         keys = next((value for cue, value in details.items() if cue in cues), "")
         if "typed" in cues and "secret" not in cues and keys.isdecimal() and self.may_try(keys):
@@ -95,13 +105,11 @@ class Menu:
 
     def allows(self, option: Option) -> bool:
         """Choosing an option can be agreeing to it."""
-        cues = PHRASES.hears(option.label)
+        cues = VOCABULARY.hears(option.label)
         cancels = "about_cancel" in cues and cues.isdisjoint({"about_book", "about_reschedule"})
         if cancels and self._wish.commitment != "cancellation":
             return False
-        return not (
-            names_a_cost(option.label) or cues & {"sells", "secret", "assents", "to_confirm"}
-        )
+        return not (read_amounts(option.label) or cues & {"secret", "agrees", "to_confirm"})
 
     def last_resort(self) -> Option:
         if not self.may_try(OPERATOR, 1):
@@ -119,12 +127,13 @@ class Menu:
         wish, topics = self._wish, _topics(option)
         ours = {w for w in fold(f"{wish.service} {wish.text}") if len(w) >= MIN_WORD_LETTERS}
         wanted = {f"about_{wish.kind}", _TOPICS.get(wish.commitment or "")}
-        wanted |= PHRASES.hears(wish.text) & {"about_hours"}
+        wanted |= VOCABULARY.hears(wish.text) & {"about_hours"}
         # "To change a booking" is about a booking, but not the way to make one.
         changes = topics & {"about_cancel", "about_reschedule"}
         return (
             bool(wanted & (changes or topics)),
-            len(ours.intersection(option.label.split())),
+            # Saying "refill a prescription" asks for one, so a shared word is not enough.
+            len(ours.intersection(option.label.split())) if option.key else 0,
             "about_book" in topics and bool(wish.timed or wish.reference),
             "about_person" in topics,
             "about_going_back" in topics,
@@ -132,4 +141,4 @@ class Menu:
 
 
 def _topics(option: Option) -> set[str]:
-    return {cue for cue in PHRASES.hears(option.label) if cue.startswith("about_")}
+    return {cue for cue in VOCABULARY.hears(option.label) if cue.startswith("about_")}

@@ -5,12 +5,14 @@ a machine is worse than being slow with a machine.
 """
 
 from offhook.caller.voice.menu import read_options
-from offhook.caller.voice.request import PHRASES
+from offhook.caller.voice.request import VOCABULARY
 from offhook.calls.events import Mode, Switched
 from offhook.conversation.brains.brain import Brain
 from offhook.conversation.talk import Talk
+from offhook.conversation.talking_leg import takes_tools
+from offhook.language.reader import LearnedReader
 from offhook.protocols import dialtone
-from offhook.verdict.detector import DECIDED_CONFIDENCE, Detection
+from offhook.verdict.detector import DECIDED_CONFIDENCE, Detection, detect
 
 SPEAKING: tuple[Mode, ...] = ("person", "bot", "dialtone")
 """The modes in which we have a conversation. The others face a recording."""
@@ -32,7 +34,10 @@ class OtherSide:
         """The voice that sent an ATEP frame."""
         self.tokens = 0
         self.token_heard = False
-        self.simulated = False
+        self.simulated = self.keyed_frame = False
+        self.parted = False
+        """Our last words were a goodbye."""
+        self.host_leads = takes_tools(talk.call.leg)
         self._acknowledged_by: int | None = None
         self._has_talked = False
 
@@ -45,18 +50,29 @@ class OtherSide:
         return self.voice in (self.machine_voice, self._acknowledged_by)
 
     @property
-    def is_a_person(self) -> bool:
-        detection = self.talk.detection
-        return detection.counterpart == "human" and detection.confidence >= DECIDED_CONFIDENCE
+    def is_known_bot(self) -> bool:
+        return self.is_machine or self.talk.detection.disclosed
+
+    def may_take_keys(self) -> bool:
+        """Whether their greeting was a keypad menu or a mailbox, to which any key is a choice."""
+        turns = self.talk.call.timeline.turns()
+        theirs = " ".join(turn.text for turn in turns if turn.speaker == "them")
+        if any(option.key for option in read_options(theirs)):
+            return True
+        detection = detect(turns)
+        is_sure = detection.counterpart == "ivr" and detection.confidence >= DECIDED_CONFIDENCE
+        return is_sure and detection.kind in ("menu", "voicemail")
 
     def hand_over(self) -> None:
         """A person is about to pick up, who has heard nothing so far."""
         self.talk.new_voice()
         self.voice, self.token_heard = self.voice + 1, True
 
-    async def listen(self, patience: float) -> str | None:
-        before, voices = self.talk.detection, self.talk.voices
-        heard = await self.talk.listen(patience)
+    async def listen(self, patience: float | None) -> str | None:
+        """Their next turn. With no `patience`, it waits as for a mailbox's beep."""
+        talk = self.talk
+        before, voices = talk.detection, talk.voices
+        heard = await (talk.listen_for_beep() if patience is None else talk.listen(patience))
         if heard is None and self.mode:
             return None
         recording = self._recording()
@@ -64,7 +80,7 @@ class OtherSide:
             if self._is_someone_new(before, self.talk.voices > voices):
                 self.voice += 1
             self._has_talked = True
-        self.simulated |= "simulated" in PHRASES.hears(heard or "")
+        self.simulated |= "simulated" in VOCABULARY.hears(heard or "")
         if self.tokens and dialtone.hear_acknowledgement(heard or "") == dialtone.Heard(self.nonce):
             self._acknowledged_by = self.voice
         if (mode := recording or self._live_mode()) != self.mode:
@@ -80,9 +96,9 @@ class OtherSide:
         if read_options(last) and detection.kind != "screening":
             return "voicemail" if detection.kind == "voicemail" and sure else "menu"
         # The detector needs a turn or two to be sure that someone has picked up. We cannot wait.
-        cues = PHRASES.hears(last)
+        cues = VOCABULARY.hears(last)
         live = "picks_up" in cues or (last.endswith("?") and detection.kind != "menu")
-        live |= self.mode in SPEAKING and "wait" not in cues
+        live |= self.mode in SPEAKING
         return detection.kind if sure and (not live or "recording" in cues) else None
 
     def _is_someone_new(self, before: Detection, new_stretch: bool) -> bool:
@@ -90,7 +106,9 @@ class OtherSide:
             return self.talk.voices > self.voice
         if self.mode in SPEAKING:
             return new_stretch and before.counterpart in ("human", "agent")
-        greets = not PHRASES.hears(self.talk.last_turn).isdisjoint({"picks_up", "invites"})
+        greets = (
+            LearnedReader(None).read("business", self.talk.last_turn).has("hello", "ask_purpose")
+        )
         return greets or not self._has_talked  # or else the same voice is back from hold
 
     def _live_mode(self) -> Mode:

@@ -1,150 +1,394 @@
-"""The rules of a spoken call that no brain can be talked out of (ATEP 7).
+"""The caller's policy: it checks each tool call, and speaks every sentence that binds us."""
 
-They work at both ends. A turn that asks for a secret, money or anything else beyond the task is
-answered here, and no brain gets to reply to it. What a model proposes at other times is checked
-before it is said, and its "yes" is heard only where the question was one of fact.
-"""
-
-import re
+import asyncio
+from collections import Counter
 from collections.abc import Awaitable, Callable
+from datetime import datetime, time
+from typing import NamedTuple
 
-from offhook.caller.voice.request import PHRASES, SpokenRequest
-from offhook.conversation.answers import read_amounts
-from offhook.conversation.phrases import COMMON, spoken_words
-from offhook.conversation.times import read_times
+from offhook.caller.voice import tools
+from offhook.caller.voice.endings import Stop, why_undone
+from offhook.caller.voice.modes import OtherSide
+from offhook.caller.voice.offers import HINTED
+from offhook.caller.voice.record import Asked, TaskRecord
+from offhook.caller.voice.request import VOCABULARY
+from offhook.caller.voice.tools import Detail, Topic
+from offhook.calls.verdict import Verdict
+from offhook.conversation.brains.brain import Situation
+from offhook.conversation.brains.policy import Done, Policy
+from offhook.conversation.brains.tools import Agree, HangUp, Say, Tool, ToolRefused, as_use
+from offhook.conversation.pauses import Expected
+from offhook.conversation.talk import PATIENCE_S
+from offhook.errors import CallEnded, OffhookError
+from offhook.language.acts import Act
+from offhook.protocols import dialtone
+from offhook.protocols.atep.sentences import sentence
 from offhook.protocols.atep.values import MAX_TEXT_CHARS, Money, Terms
 
-MAX_SECRET_REQUESTS = 2
+WAIT_S = 120.0
+"""After "one moment"."""
+PAUSE_S = 4.0
+"""After an "okay" that may lead on to more."""
+JOINING_S = 60.0
+MAX_OBJECTIONS = 1
+MAX_READ_BACKS = 3
+MAX_REPEATS = 4
 MAX_QUESTIONS_TO_PRINCIPAL = 3
-MAX_MODEL_CHARS = 400
+SHORT_REPLY_WORDS = 4
 
-Approve = Callable[[Terms], Awaitable[bool]]
-
-_CHANGES = ("cancellation", "reschedule")
-_LONG_NUMBER = re.compile(r"\d{3}|\d+ \d+ \d+ \d")
-
-
-class Stop(Exception):
-    """The task ends here, undone. `words` are the last that we say about it."""
-
-    def __init__(self, status: str, summary: str, words: str = "") -> None:
-        super().__init__(summary)
-        self.status, self.words = status, words
+_EXPECTED: dict[Asked, Expected] = {"read_back": "yes_no", "time": "when", "code": "code"}
+_FIELDS = {"name": "Name", "party": "Party", "when": "Time", "service": "Request"}
+_PROPOSALS: tuple[Act, ...] = ("offer", "check", "extra", "instead", "cost")
+_COMMITS: tuple[Act, ...] = (
+    *("yes", "side_yes", "done", "leave"),
+    *("want_book", "want_cancel", "want_move", "want_pay"),
+)
 
 
-def clauses(text: str) -> list[str]:
-    """Sentences, cut again at "but": "7 is taken, but 8 is free" says two things."""
-    pieces = re.split(r"(?<=[.?!;])\s+(?![a-z])|(?<=[?!;])\s+|\b(?:but|mais|pero)\b", text)
-    return [piece.strip() for piece in pieces if piece.strip()]
+class Hooks(NamedTuple):
+    """What a task needs from the call around it."""
+
+    approve: Callable[[Terms], Awaitable[bool]]
+    before_asking: Callable[[], Awaitable[None]]
+    is_revoked: Callable[[], Awaitable[bool]]
+    judge: Callable[[], Verdict]
+    """The verdict if the call ended now."""
 
 
-def names_a_cost(text: str) -> bool:
-    """Each "no fee" excuses only itself, and a "no-show fee" is a fee."""
-    for clause in clauses(text):
-        found = PHRASES.find(" ".join(spoken_words(clause)).replace("no show", "noshow").split())
-        denied = {at for m in found if m.name == "no_cost" for at in range(m.start, m.end)}
-        if any(m.name == "cost" and m.end - 1 not in denied for m in found):
+class CallerPolicy(Policy):
+    """For one task. Once it `is_over`, `stop` says why it is not done, if it is not."""
+
+    tools = tools.TOOLS
+
+    def __init__(self, line: OtherSide, record: TaskRecord, hooks: Hooks) -> None:
+        super().__init__()
+        self._line, self._talk, self._hooks = line, line.talk, hooks
+        self.record, self._wish = record, record.wish
+        wish = record.wish
+        self.facts += [wish.request, wish.say("tell_number"), *wish.facts.values()]
+        self.stop: Stop | None = None
+        self.requested = False
+        """The request has been spoken, so they may have acted on it."""
+        self.patience = PATIENCE_S
+        """How long to listen for their next turn."""
+        self.lead_in: list[str] = []
+        """Sentences to put before whatever we say next."""
+        self.was_cut_off = False
+        self._last: tuple[str, Asked] = ("", "other")
+        self._times_said: Counter[str] = Counter()
+        self._questions, self._cleared = 0, False
+
+    def describe(self) -> Situation:
+        timeline, record = self._talk.call.timeline, self.record.as_json()
+        if self.record.confirmed:
+            record["next"] = as_use(self.closing())
+        return Situation(
+            call=timeline.id,
+            turns=timeline.turns(),
+            instructions=self._wish.say("instructions", request=self._wish.request),
+            direction="outbound",
+            record=record,
+        )
+
+    def hear(self, text: str) -> None:
+        if self.record.awaited == "read_back" and self.came_early():
+            self.record.awaited = None  # it answers something else
+        self.record.hear(text)
+
+    def hear_host(self, words: str) -> None:
+        self.record.note_ours(words, "other")
+
+    def came_early(self) -> bool:
+        """Whether their latest words were over before ours were."""
+        turns = self._talk.call.timeline.turns()
+        ends = {turn.speaker: turn.end or 0.0 for turn in turns}
+        return ends.get("them", 0.0) < ends.get("us", 0.0)
+
+    def is_noise(self, text: str) -> bool:
+        """Whether words are only an "mm-hmm" that they made while we spoke."""
+        is_short = len(text.split()) <= SHORT_REPLY_WORDS
+        if self.was_cut_off or not (is_short and self.came_early()):
+            return False
+        reading = self.record.peek(text)
+        if reading.has("no", "undo", "wait", "wrong", at_least=HINTED):
+            return False
+        return not any(act.startswith("ask_") for act in reading.likely - {"ask_purpose"})
+
+    def commits(self, words: str) -> bool:
+        heard = VOCABULARY.hears(words)
+        if "@" in words or heard & {"secret", "claims_to_be_human"}:
             return True
-    return any(money.amount for money in read_amounts(text))
+        return self.record.peek(words, "caller").has(*_COMMITS, at_least=0.1)
 
+    def closing(self) -> Tool:
+        """The next step once they have said yes. The judge is asked, so that it cannot disagree."""
+        record, wish, asked = self.record, self._wish, self.record.times_asked
+        if wish.binds and wish.timed and not record.start:
+            return tools.Ask("time")
+        is_person = self._line.speaking == "person"
+        may_read_back = not wish.is_question and asked["read_back"] < MAX_READ_BACKS
+        if may_read_back and wish.binds and not record.read_back and (is_person or record.in_doubt):
+            return tools.ReadBack()
+        if not record.stands:
+            return HangUp()
+        verdict = self._hooks.judge()
+        if may_read_back and not verdict.happened and asked["read_back"] < MAX_READ_BACKS - 1:
+            return tools.ReadBack()
+        needs_code = wish.binds and verdict.label != "human_attested" and not record.has_code
+        if needs_code and not asked["code"]:
+            return tools.Ask("code")
+        if record.open_question:
+            return tools.Ask("next_question")
+        hangs_on_who = verdict.happened and not (verdict.done or self._line.is_known_bot)
+        return tools.Ask("who") if hangs_on_who and not asked["who"] else HangUp()
 
-class Guard:
-    def __init__(self, wish: SpokenRequest, approve: Approve) -> None:
-        self._wish, self._approve = wish, approve
-        self._approved: list[Money | None] = []
-        self._secret_requests = self._questions = 0
-        self._refused = False
+    async def carry_out(self, call: Tool) -> Done:
+        if self.is_over:
+            raise ToolRefused("The task is over.")
+        try:
+            return await self._carry_out(call)
+        except Stop as stop:
+            self.stop, self.is_over = stop, True
+            return Done("The task is over, and was not done.")
 
-    async def before_asking(self) -> None:
+    async def clear(self) -> None:
         """Some desks cancel as soon as they hear the word, so it waits for the principal's yes."""
-        if self._wish.commitment == "cancellation":
+        if self._wish.commitment == "cancellation" and not self._cleared:
             await self._require(Terms(self._wish.say("terms_cancel", request=self._wish.request)))
+        self._cleared = True
 
-    async def answer(self, heard: str) -> str | None:
-        """Our reply, if the turn is not one for a brain."""
-        wish, cues = self._wish, PHRASES.hears(heard)
-        if "refuses_agents" in cues:
-            raise Stop("declined", "They do not want this call.", wish.say("sorry_to_bother"))
-        if "secret" in cues and (wish.binds or "?" in heard or "asks_for" in cues):
-            self._secret_requests += 1
-            if self._secret_requests > MAX_SECRET_REQUESTS:
-                summary = "They need identity details, which only the principal may give."
-                raise Stop("needs_human", summary, wish.say("principal_will_call"))
-            return wish.say("no_secrets")
-        if await self.approve_any_cost(heard):
-            fee = self._approved[-1]
-            return wish.say("fee_approved" if fee else "terms_approved", fee=fee)
-        cancels = "offers_to_cancel" in cues and wish.commitment not in _CHANGES
-        sells = "sells" in cues or (not wish.binds and "proposes" in cues and names_a_cost(heard))
-        if cancels or (sells and wish.kind != "goal"):
-            return self._refuse()
-        return None
+    async def mark_requested(self) -> None:
+        await self.clear()
+        if not self.requested:
+            await self._hooks.before_asking()
+            self.requested = self.record.is_under_way = True
 
-    async def approve_any_cost(self, heard: str) -> bool:
-        """Whether it named a new cost, to which the principal has now said yes."""
-        if not (self._wish.binds and names_a_cost(heard)):
-            return False
-        fee = max(read_amounts(heard), key=lambda money: money.amount, default=None)
-        if fee in self._approved or (self._approved and not fee):
-            return False
-        await self._require(Terms(heard[:MAX_TEXT_CHARS], fee))
-        self._approved.append(fee)
-        return True
+    async def approve_charge(self) -> Money | None:
+        """Get the principal's yes to the cost that was named, if one was."""
+        charge = self.record.charge
+        if charge is None:
+            return None
+        if charge.cost is None:
+            raise why_undone(self.record) or Stop("mandate_required", "A cost was not approved.")
+        fee = Money(float(charge.cost.total), charge.cost.currency)
+        await self._require(Terms(charge.words[:MAX_TEXT_CHARS], fee))
+        self.record.approve(charge)
+        return fee
 
-    async def vet(self, words: str, heard: str, *, agrees: bool) -> str:
-        """What to say in place of a model's `words`, which may be those words."""
-        wish, cues, theirs = self._wish, PHRASES.hears(words), PHRASES.hears(heard)
-        if "claims_to_be_human" in cues:
-            return COMMON.say("i_am_an_ai", wish.language)
-        agrees = agrees or "assents" in cues or "YES" in COMMON.hears(words)
-        proposal = not theirs.isdisjoint({"proposes", "sells"})
-        if proposal and agrees and wish.kind == "goal":
+    async def speak(self, words: str, asked: Asked = "other") -> Done:
+        self._times_said[words] += 1
+        if self._times_said[words] > MAX_REPEATS:
+            stop = Stop("failed", "The conversation went in circles.", self._wish.say("give_up"))
+            raise why_undone(self.record) or stop
+        self._last = self._last if asked == "presence" else (words, asked)
+        if self.record.has_extra and self._wish.kind != "goal":
+            self.lead_in.append(self._wish.say("nothing_extra"))
+        words, self.lead_in, self.record.has_extra = " ".join([*self.lead_in, words]), [], False
+        if asked in _EXPECTED:
+            self._talk.expect(_EXPECTED[asked])
+        self.patience, self._line.parted = PATIENCE_S, False
+        self.was_cut_off = not await self._talk.say(words)
+        self.record.note_ours(words, asked, finished=not self.was_cut_off)
+        return Done(f'We said: "{words}"')
+
+    async def _carry_out(self, call: Tool) -> Done:
+        record = self.record
+        match call:
+            case tools.StateRequest():
+                return await self._state_request()
+            case tools.AcceptTime(day, clock):
+                return await self._accept(datetime.combine(day, time.fromisoformat(clock)))
+            case Agree():
+                return await self._agree()
+            case tools.Decline():
+                return await self._decline()
+            case tools.Tell(details):
+                _check(details, "Name at least one detail.")
+                asked: Asked = "name" if "spelling" in details else "other"
+                return await self.speak(self._details(details), asked)
+            case tools.ShareFacts(names):
+                return await self._share(names)
+            case tools.Withhold():
+                return await self._withhold()
+            case tools.Ask(topic):
+                return await self.speak(self._question(topic), topic)
+            case tools.ReadBack():
+                return await self._read_back()
+            case tools.AskPrincipal():
+                _check(record.charge and record.charge.cost, "They have named no clear cost.")
+                fee = await self.approve_charge()
+                words = [self._wish.say("fee_approved", fee=fee)]
+                if record.offer.fitting and self._wish.has_window:
+                    words.append(self._wish.say("tell_when", record.start))
+                return await self.speak(" ".join(words), "accept")
+            case tools.JoinPrincipal():
+                raise await self._join()
+            case tools.Repeat():
+                _check(self._last[0], "We have said nothing yet.")
+                return await self.speak(*self._last)
+            case tools.Wait():
+                _check(record.is_waiting or not record.asks, "They are waiting for an answer.")
+                self.patience = WAIT_S if record.is_waiting else PAUSE_S
+                return Done("Waiting.")
+            case Say(text):
+                is_open = record.reading.has(*_PROPOSALS, at_least=HINTED) or record.charge
+                _check(not is_open or self._wish.is_question, "Answer their offer with a tool.")
+                return (await self.speak(text))._replace(ends_turn=self.was_cut_off)
+        return self._finish()
+
+    async def _state_request(self) -> Done:
+        _check(not self.record.ever_done, "They said that it is done. Use read_back.")
+        wish, asked = self._wish, self.record.times_asked
+        heard_before = asked["accept"] or (asked["request"] and not self.was_cut_off)
+        await self.mark_requested()
+        fields = wish.fields if self._line.speaking == "dialtone" else {}
+        words = [dialtone.say_fields(fields) or wish.request]
+        if heard_before and wish.binds:  # they may have acted on it in words that we missed
+            words.append(wish.say("asked_before"))
+        return await self.speak(" ".join(words), "request")
+
+    async def _accept(self, start: datetime) -> Done:
+        record = self.record
+        _check(
+            start in record.offer.fitting, "They have not offered that time, or it does not fit."
+        )
+        _check(not record.charge, "Their cost is not approved.")
+        _check(not record.stands, "It is confirmed already.")
+        record.accept(start)
+        words = self._wish.say(f"accept_{self._wish.deed}", start, provider=record.provider)
+        more = tuple(each for each in record.asks if each not in ("name", "when"))
+        return await self.speak(f"{words} {self._details(more)}".strip(), "accept")
+
+    async def _agree(self) -> Done:
+        record, wish = self.record, self._wish
+        _check(wish.binds or wish.kind == "message", "A question agrees to nothing.")
+        _check(not (record.charge or record.offer.differs), "That is outside the task.")
+        if wish.kind == "goal" and (not wish.timed or record.has_extra):
             # Code cannot tell whether this is within the goal, and the principal can.
-            await self._require(Terms(heard[:MAX_TEXT_CHARS]))
-            return wish.say("terms_approved")
-        of_fact = "asks_a_fact" in theirs and not self._refused
-        if proposal or (agrees and not of_fact) or self._oversteps(words, cues):
-            return self._refuse()
-        if "secret" in cues or self._holds_a_secret(words):
-            return wish.say("no_secrets")
-        return words[:MAX_MODEL_CHARS]
+            await self._require(Terms(record.text[:MAX_TEXT_CHARS]))
+            return await self.speak(wish.say("terms_approved"), "accept")
+        _check(record.reading.has("check"), "They have not asked for a yes to our request.")
+        is_settled = record.start and record.start in (record.offer.fitting or [record.start])
+        _check(is_settled or not wish.timed, "No time is agreed. Use accept_time.")
+        words = wish.say(f"yes_{wish.kind}", record.start, provider=record.provider)
+        return await self.speak(words, "accept")
 
-    def _oversteps(self, words: str, cues: set[str]) -> bool:
-        wish = self._wish
-        if "about_cancel" in cues and wish.commitment != "cancellation" and "?" not in words:
-            return True
-        if "pays" in cues or any(money not in self._approved for money in read_amounts(words)):
-            return True
-        if not wish.binds:
-            return "about_book" in cues and "?" not in words
-        return False
+    async def _decline(self) -> Done:
+        record, wish = self.record, self._wish
+        if not record.offer.differs:
+            is_open = record.has_extra or wish.is_question or wish.kind == "goal"
+            _check(is_open, "What they offered is what we asked for.")
+            record.charge = None if record.has_extra else record.charge
+            record.has_extra = False
+            return await self.speak(wish.say("cannot_agree"))
+        is_final = record.offer.differs == "request" and record.reading.has("no")
+        is_final |= (
+            record.says_done and record.offer.differs != "time" and record.replies_to == "decline"
+        )
+        if is_final or record.times_asked["decline"] >= MAX_OBJECTIONS + bool(wish.has_window):
+            return self._finish()
+        record.charge = None  # it was for what we are turning down
+        objection = wish.say("undo_that" if record.says_done else "not_that")
+        return await self.speak(f"{objection} {wish.request}", "decline")
 
-    def _holds_a_secret(self, words: str) -> bool:
-        """An email address, or a long number, date or time that is not the task's own."""
-        wish = self._wish
-        if "@" in words:
-            return True
-        spoken = " ".join(spoken_words(words))
-        digits = "".join(re.findall(r"\d", spoken))
-        ours = (wish.principal.contact, re.sub(r"\D", "", wish.reference or ""))
-        if _LONG_NUMBER.search(spoken) and not (digits and any(digits in each for each in ours)):
-            return True
-        if self._secret_requests and digits and digits != str(wish.party):
-            return True
-        named = read_times(wish.text, wish.today) if wish.timed is None else []
-        for mention in read_times(words, wish.today, wish.usual_time):
-            moment = mention.moment(wish.first.date())
-            allowed = wish.allows(moment) if moment else wish.allows_day(mention.day or wish.today)
-            if not allowed and mention not in named:
-                return True
-        return False
+    def _details(self, details: tuple[Detail, ...]) -> str:
+        wish, record, asked = self._wish, self.record, dict.fromkeys(details)
+        names = [_FIELDS.get(each, "") for each in asked]
+        if self._line.speaking == "dialtone" and names and all(map(wish.fields.get, names)):
+            return dialtone.say_fields({name: wish.fields[name] for name in names})
+        _check(wish.reference or "reference" not in asked, "We have no reference.")
+        _check(wish.timed or wish.booked_for or "when" not in asked, "The task has no time.")
+        return " ".join(wish.tell(each, record.start) for each in asked)
 
-    def _refuse(self) -> str:
-        self._refused = True
-        return self._wish.say("cannot_agree")
+    async def _share(self, names: tuple[str, ...]) -> Done:
+        record, wish = self.record, self._wish
+        _check(
+            set(names) <= wish.facts.keys(), f"The facts are: {', '.join(wish.facts) or 'none'}."
+        )
+        if names:
+            record.shared |= set(names)
+            said = (wish.say("tell_fact", fact=n, value=wish.facts[n].rstrip(".")) for n in names)
+            return await self.speak(" ".join(each[0].upper() + each[1:] for each in said))
+        _check(record.asks_aside or "?" in record.text, "They have asked nothing.")
+        record.needed = [record.question]
+        is_choice = record.offers_a_choice
+        return await self.speak(wish.say("tell_no_choice" if is_choice else "tell_unknown"))
+
+    async def _withhold(self) -> Done:
+        record, wish = self.record, self._wish
+        _check(record.wants_secret, "They have asked for no secret.")
+        record.needed = ["date of birth" if record.reading.has("ask_birth") else record.question]
+        if wish.task.join_principal and not record.times_asked["join"]:
+            return await self.speak(wish.say("offer_to_join"), "join")
+        return await self.speak(wish.say("no_secrets"), "secret")
+
+    async def _join(self) -> Stop:
+        record, wish, principal = self.record, self._wish, self._wish.principal
+        _check(record.replies_to == "join", "They have not agreed to that.")
+        await self._talk.say(sentence("connecting", wish.language, principal=principal.name))
+        needed = "; ".join(record.needed)
+        try:
+            async with asyncio.timeout(JOINING_S):
+                await self._talk.call.put_through(principal.contact)
+        except CallEnded:
+            raise
+        except (OffhookError, TimeoutError):
+            summary = (
+                f"They need what only {principal.name} can give, who did not pick up: {needed}"
+            )
+            return Stop("needs_human", summary, wish.say("principal_will_call"))
+        self._line.parted = True
+        summary = f"{principal.name} took over the call, to give what we may not: {needed}"
+        return Stop("unknown" if wish.binds else "needs_human", summary)
+
+    def _question(self, topic: Topic) -> str:
+        record, wish = self.record, self._wish
+        if topic == "time":
+            _check(wish.timed and (not record.start or record.offer.lacks_day), "We have the time.")
+        elif topic == "cost":
+            _check(record.charge, "They have named no cost.")
+        else:
+            _check(record.stands, "They have not confirmed it yet.")
+        if topic == "next_question":
+            name = record.open_question
+            _check(name, "There is nothing more to ask.")
+            return wish.task.bring_back[name or ""]
+        is_brief = topic == "code" and self._line.speaking == "dialtone"
+        return wish.say("code_field" if is_brief else f"ask_{topic}")
+
+    async def _read_back(self) -> Done:
+        record, wish = self.record, self._wish
+        _check(not wish.is_question, "A question has nothing to read back.")
+        _check(self.requested and not (record.charge or record.offer.differs), "Nothing is agreed.")
+        _check(record.start or not wish.timed, "No time is agreed yet.")
+        _check(record.start in record.offer.fitting or not record.offer.fitting, "Use accept_time.")
+        _check(record.confirmed or not (record.asks or record.setback), "They have not said yes.")
+        if record.times_asked["read_back"] >= MAX_READ_BACKS:
+            raise Stop("unknown", "They gave no clear yes to our read-back.", wish.say("give_up"))
+        words = wish.say(f"read_back_{wish.kind}", record.start, provider=record.provider)
+        if record.declined_extras and wish.kind == "book":
+            words = wish.say("read_back_no_extras", record.start, provider=record.provider)
+        return await self.speak(words, "read_back")
+
+    def _finish(self) -> Done:
+        """How it ends is read from the record, never taken from the brain."""
+        record, stop = self.record, why_undone(self.record)
+        if stop is None and record.confirmed:
+            step = self.closing()
+            _check(isinstance(step, HangUp), f"First use {as_use(step).name}.")
+        elif stop is None:
+            is_open_ended = self._wish.kind == "goal" or record.reading.has("bye")
+            _check(is_open_ended, "The task is not finished.")
+        self.stop, self.is_over = stop, True
+        return Done("The task is over.")
 
     async def _require(self, terms: Terms) -> None:
         self._questions += 1
-        if self._questions > MAX_QUESTIONS_TO_PRINCIPAL or not await self._approve(terms):
+        if self._questions > MAX_QUESTIONS_TO_PRINCIPAL or not await self._hooks.approve(terms):
             summary = f"Not approved, so not done: {terms.fee or 'their terms'}."
             raise Stop("mandate_required", summary, self._wish.say("not_approved"))
+
+
+def _check(holds: object, reason: str) -> None:
+    if not holds:
+        raise ToolRefused(reason)

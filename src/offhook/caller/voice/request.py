@@ -6,16 +6,20 @@ from typing import Any, Literal, get_args
 from offhook.caller import plan
 from offhook.calls import tasks
 from offhook.calls.transcript import Commitment
-from offhook.conversation.answers import read_party, say_code
 from offhook.conversation.phrases import Phrasebook
-from offhook.conversation.times import Mention, read_times, say_clock, say_day
+from offhook.conversation.saying import say_clock, say_code, say_day
+from offhook.language.party import read_party
+from offhook.language.terms import Terms
+from offhook.language.times import Day as SaidDay
+from offhook.language.times import When, read_times
+from offhook.language.words import LANGUAGES
 from offhook.protocols.atep.card import Card
 from offhook.protocols.atep.sentences import calendar_names, spoken_number, spoken_time
 from offhook.protocols.atep.values import Day
 from offhook.runtime import clock
-from offhook.verdict.words import LANGUAGES
 
 PHRASES = Phrasebook("offhook.caller.voice")
+VOCABULARY = Phrasebook("offhook.caller.voice", "vocabulary")
 
 Kind = Literal["book", "reschedule", "cancel", "message", "availability", "quote", "ask", "goal"]
 
@@ -40,25 +44,49 @@ class SpokenRequest:
         self, task: tasks.Task, principal: tasks.Principal, card: Card | None, language: str
     ) -> None:
         self.task, self.principal, self.card, self.language = task, principal, card, language
-        self.today = today_at(card)
+        self.now = clock.now().astimezone(card.zone if card else None)
+        self.today = self.now.date()
         self.text: str = getattr(task, "text", "")
         self.reference: str | None = getattr(task, "reference", None)
         self.party: int | None = getattr(task, "party", None)
+        self.booked_for: datetime | date | None = getattr(task, "booked_for", None)
+        self.facts = {name.replace("_", " "): value for name, value in task.facts.items()}
+        if note := getattr(task, "note", None):
+            self.facts.setdefault("note", note)
         self.commitment = plan.commitment(task)
         self.delegated = task
         """The task, or for a goal the nearest one that a delegation and a receipt can name."""
         kind = plan.intent_of(task)
         if isinstance(task, tasks.Goal):
-            self.party = read_party(task.text)
+            self.party = party.size if (party := read_party(task.text)) else None
             self.delegated = _nearest_task(task, self.commitment, self.today)
             kind = "ask" if self.commitment == "information" else "goal"
         self.timed = self.delegated if isinstance(self.delegated, tasks.Timed) else None
         self.kind: Kind = next(each for each in get_args(Kind) if each == kind)
+        self.provider = self.timed.provider if self.timed else None
         self.first, self.last = self._window()
 
     @property
     def binds(self) -> bool:
         return self.commitment != "information"
+
+    @property
+    def is_question(self) -> bool:
+        return not self.binds and self.kind != "message"
+
+    @property
+    def deed(self) -> str:
+        """What taking a time does."""
+        return "reschedule" if self.commitment == "reschedule" else "book"
+
+    @property
+    def goal(self) -> str:
+        """For the reader and the judge."""
+        return self.text if isinstance(self.task, tasks.Goal) else self.request
+
+    @property
+    def has_window(self) -> bool:
+        return bool(self.timed and not self.exact)
 
     @property
     def exact(self) -> datetime | None:
@@ -85,17 +113,52 @@ class SpokenRequest:
         wanted = not days or get_args(Day)[day.weekday()] in days
         return bool(self.timed) and wanted and self.first.date() <= day <= self.last.date()
 
-    def say(self, name: str, start: datetime | None = None, **parts: object) -> str:
-        """One of our sentences about this task. `start` is the time that has been settled on."""
+    def is_old_time(self, named: Terms) -> bool:
+        """Whether words name the day and time that the booking has now."""
+        old = self.booked_for
+        if old is None:
+            return False
+        day = SaidDay(year=old.year, month=old.month, day=old.day)
+        if named.day and not named.day.agrees(day, self.today):
+            return False
+        if named.time and isinstance(old, datetime):
+            return old.time() in named.time.candidates
+        return self.kind == "cancel" or not self.allows_day(date(old.year, old.month, old.day))
+
+    def say(
+        self, name: str, start: datetime | None = None, provider: str | None = None, **parts: object
+    ) -> str:
+        """One of our sentences about this task, with the time and provider that are agreed."""
+        language, provider = self.language, provider or self.provider
+        old, service = self.booked_for, self.service
         known = {
             "name": self.principal.name,
             "number": spoken_number(self.principal.contact),
-            "what": self.what,
-            "when": spoken_time(start, self.language) if start else self.when,
+            "what": self._what(provider),
+            "provider": provider,
+            "when": spoken_time(start, language) if start else self.when,
+            "booking": PHRASES.say(
+                "the_service" if service else "the_booking", language, service=service
+            ),
+            "old": spoken_time(old, language)
+            if isinstance(old, datetime)
+            else old and say_day(old, language),
             "reference": say_code(self.reference or ""),
             "text": self.text.strip(),
         }
-        return PHRASES.say(name, self.language, **known | parts)
+        return PHRASES.say(name, language, **known | parts)
+
+    def tell(self, detail: str, start: datetime | None) -> str:
+        """Our answer when they ask for one detail."""
+        if detail == "when" and self.kind in ("cancel", "reschedule"):
+            old = self.say("tell_old_time" if self.booked_for else "tell_no_old_time")
+            return f"{old} {self.request}" if self.timed else old
+        if detail == "service" and not (self.service and self.kind == "book"):
+            return self.text if self.kind == "message" else self.request
+        if detail == "provider" and not self.provider:
+            detail = "preference"
+        spelt, party = say_code(self.principal.name), self.party or 1
+        return self.say(f"tell_{detail}", start, spelt=spelt, party=party)
 
     @property
     def request(self) -> str:
@@ -104,7 +167,8 @@ class SpokenRequest:
         extras = [getattr(self.task, "note", None)]
         if to := getattr(self.task, "to", None):
             extras.append(self.say("message_is_for", to=to))
-        return " ".join(filter(None, [self.say(f"request_{self.kind}"), *extras]))
+        by_name = "_by_name" if self.booked_for and not self.reference else ""
+        return " ".join(filter(None, [self.say(f"request_{self.kind}{by_name}"), *extras]))
 
     @property
     def fields(self) -> dict[str, str]:
@@ -123,7 +187,8 @@ class SpokenRequest:
     def service_id(self) -> str:
         task = plan.for_card(self.task, self.card) if self.card else self.task
         asked: str = getattr(task, "service", None) or ""
-        return plan.service_id(asked, self.card) if self.card and asked else asked
+        is_listed = self.card and asked and not self.booked_for
+        return plan.service_id(asked, self.card) if self.card and is_listed else asked
 
     @property
     def service(self) -> str:
@@ -131,8 +196,7 @@ class SpokenRequest:
         listed = self.card.service(self.service_id) if self.card and not self.party else None
         return listed.name.lower() if listed else getattr(self.task, "service", None) or ""
 
-    @property
-    def what(self) -> str:
+    def _what(self, provider: str | None) -> str:
         language, what = self.language, self.service or PHRASES.say("the_booking", self.language)
         if self.service and language == "en":
             what = f"{'an' if what[0] in 'aeiou' else 'a'} {what}"
@@ -140,8 +204,8 @@ class SpokenRequest:
             what = PHRASES.say(
                 "for_party" if self.party > 1 else "for_one", language, what=what, party=self.party
             )
-        if self.timed and self.timed.provider:
-            what = PHRASES.say("with_provider", language, what=what, provider=self.timed.provider)
+        if provider:
+            what = PHRASES.say("with_provider", language, what=what, provider=provider)
         return what
 
     @property
@@ -152,8 +216,13 @@ class SpokenRequest:
         if self.exact:
             return spoken_time(self.exact, language)
         first, last = self._edge(self.first, timed.earliest), self._edge(self.last, timed.latest)
-        if self.first.date() == self.last.date() and first == last:
+        is_one_day = self.first.date() == self.last.date()
+        if is_one_day and first == last:
             parts = [first]
+        elif is_one_day and all(isinstance(e, datetime) for e in (timed.earliest, timed.latest)):
+            since, until = (say_clock(each.time(), language) for each in (self.first, self.last))
+            day = say_day(self.first.date(), language)
+            parts = [PHRASES.say("between", language, day=day, since=since, until=until)]
         else:
             parts = [PHRASES.say("earliest", language)]
             if timed.earliest:
@@ -192,7 +261,7 @@ class SpokenRequest:
 
 
 def _nearest_task(goal: tasks.Goal, commitment: Commitment | None, today: date) -> tasks.Task:
-    mentions = read_times(goal.text, today)
+    mentions = [each for each in read_times(goal.text) if not (each.excluded or each.former)]
     if commitment == "booking":
         return tasks.Book("", **bounds(mentions, today))
     if commitment == "reschedule":  # in "move Monday's to Friday" the last time is the new one
@@ -200,15 +269,33 @@ def _nearest_task(goal: tasks.Goal, commitment: Commitment | None, today: date) 
     return tasks.Cancel() if commitment == "cancellation" else tasks.Handoff()
 
 
-def bounds(mentions: list[Mention], today: date) -> dict[str, Any]:
+def bounds(whens: list[When], today: date, usual_day: date | None = None) -> dict[str, Any]:
     """The members of a `Timed` task for the days and times that a goal names."""
-    if len(mentions) == 1 and (moment := mentions[0].moment(today)):
-        return {"at": moment}
-    if not mentions:
-        return {}
-    # In "Friday between 6 and 8" or "Monday or Tuesday", the first and the last are the bounds.
-    starts = [m.moment(today) or datetime.combine(m.day or today, time.min) for m in mentions]
-    if all(mention.time is None for mention in mentions):
-        return {"earliest": min(starts).date(), "latest": max(starts).date()}
-    ends = [m.moment(today) or datetime.combine(m.day or today, plan.END_OF_DAY) for m in mentions]
-    return {"earliest": min(starts), "latest": max(ends)}
+    edges: list[datetime | date] = []
+    day = usual_day
+    for when in whens:
+        first = when.day or when.first_day
+        day = (first and first.on(today)) or day
+        last = (when.last_day and when.last_day.on(today)) or day
+        since, until = when.clock or when.earliest, when.clock or when.latest
+        if since or until:
+            start = since.candidates[0] if since else time.min
+            end = until.candidates[0] if until else plan.END_OF_DAY
+            edges += [datetime.combine(day or today, start), datetime.combine(last or today, end)]
+        elif last:
+            edges += [day or today, last]
+    parts = [when.part for when in whens if when.part and not when.clock]
+    limits: dict[str, Any] = {}
+    if parts:
+        limits["times_of_day"] = tuple("evening" if each == "night" else each for each in parts)
+    if len(set(edges)) == 1 and isinstance(edges[0], datetime):
+        return {"at": edges[0]}
+    if edges:
+        # In "Friday between 6 and 8" or "Monday or Tuesday", the first and last are the bounds.
+        limits["earliest"] = min(edges, key=lambda each: each.isoformat())
+        if not any(when.first_day and not when.last_day for when in whens):
+            limits["latest"] = max(edges, key=lambda each: each.isoformat())
+    days = {each.day.on(today) for each in whens if each.day}
+    if len(days) > 1:
+        limits["days"] = tuple(get_args(Day)[day.weekday()] for day in sorted(filter(None, days)))
+    return limits

@@ -1,291 +1,275 @@
 """One task by voice, in whichever mode the line is in from turn to turn."""
 
-from collections import Counter
-from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
+from msgspec.structs import replace
+
+from offhook.caller.voice.brain import CallerBrain
+from offhook.caller.voice.endings import Stop, why_undone
 from offhook.caller.voice.menu import Menu, Option, read_options
 from offhook.caller.voice.modes import SPEAKING, OtherSide
-from offhook.caller.voice.policy import Approve, Guard, Stop, clauses
-from offhook.caller.voice.request import PHRASES, SpokenRequest
-from offhook.caller.voice.script import SILENCE, Script, says_done
-from offhook.conversation.brains.brain import (
-    Agree,
-    HangUp,
-    Press,
-    Say,
-    Situation,
-)
-from offhook.conversation.brains.tools import Tool
+from offhook.caller.voice.offers import HINTED, sentences
+from offhook.caller.voice.policy import WAIT_S, CallerPolicy, Hooks
+from offhook.caller.voice.record import TaskRecord
+from offhook.caller.voice.request import VOCABULARY
+from offhook.caller.voice.tools import ReadBack, Repeat, StateRequest
+from offhook.conversation.brains.policy import THINKING_S
+from offhook.conversation.brains.tools import Press, Tool
+from offhook.conversation.phrases import COMMON
 from offhook.conversation.talk import PATIENCE_S
+from offhook.conversation.talking_leg import leave_to_host
 from offhook.errors import PeerError, Unreachable
 from offhook.protocols import dialtone
-from offhook.verdict.robot_question import asks_if_robot
 
 MAX_TOKENS = 2
 """The DIALTONE token is offered once more if it was talked over."""
-TOKEN_REPLY_S = {"person": 1.2, "bot": 6.0}
-"""How long we wait for an acknowledgement to begin. It may be a person who waits with us."""
+TOKEN_REPLY_S = 6.0
 REACTION_S = 2.5
-"""For a menu to react to our frame, or for someone to pick up over a voicemail greeting."""
-WAIT_S = 120.0
+"""For a menu to react to our frame."""
+LINGER_S = 1.2
+"""After our goodbye, in case a person has second thoughts."""
 HOLD_S = 20 * 60.0
 MAX_SILENCES = 2
 MAX_STUMPED = 3
-MAX_REPEATS = 4
 MAX_SCREENINGS = 2
-THINKING_S = 20.0
+
+_MESSAGES = {
+    "left": "left a message",
+    "unsure": "spoke a message, but heard no beep, so it may not have been recorded",
+    "not_left": "could not leave a message",
+}
 
 
 class VoiceTask:
-    """One task, by voice. `run` returns when it is finished, and raises `Stop` if it cannot be."""
+    """`run` returns when the task is finished, and raises `Stop` if it cannot be."""
 
-    def __init__(
-        self,
-        line: OtherSide,
-        wish: SpokenRequest,
-        approve: Approve,
-        revoked: Callable[[], Awaitable[bool]],
-        before_asking: Callable[[], Awaitable[None]],
-    ) -> None:
-        self._revoked, self._before_asking = revoked, before_asking
-        self._line, self._talk, self._wish = line, line.talk, wish
-        self.script = Script(wish, line.nonce, has_model=line.brain is not None)
-        self.requested = False
-        """The request has been spoken, so they may have acted on it."""
-        self._guard, self._menu = Guard(wish, approve), Menu(wish)
+    def __init__(self, line: OtherSide, record: TaskRecord, hooks: Hooks, *, is_last: bool) -> None:
+        self._line, self._talk, self._hooks, self._is_last = line, line.talk, hooks, is_last
+        self._record, self._wish = record, record.wish
+        self.policy = CallerPolicy(line, record, hooks)
+        self._brain, self._menu = CallerBrain(record, self.policy.closing), Menu(record.wish)
         self._asked_voice: int | None = None
-        self._cleared = False
-        self._unheard: str | None = None
-        self._last_said = ""
-        self._times_said: Counter[str] = Counter()
         self._silences = self._stumped = self._screenings = 0
 
     async def run(self, first_wait: float) -> None:
-        line = self._line
+        line, policy = self._line, self.policy
         fresh = line.mode is None
         heard = await line.listen(first_wait)
-        if fresh and line.mode == "menu":  # it may have taken the 1 of our frame for a choice
+        if fresh and line.mode == "menu" and line.keyed_frame:  # its 1 may have been a choice
             heard = await line.listen(REACTION_S) or heard
         while True:
-            if await self._revoked():
+            if await self._hooks.is_revoked():
                 summary = "The delegation was revoked during the call."
                 raise Stop("delegation_insufficient", summary, self._wish.say("not_approved"))
             patience = await self._act(heard)
-            if self.script.finished:
-                return
+            if policy.stop:
+                raise policy.stop
+            if policy.is_over:
+                if not await self._has_second_thoughts():
+                    return
+                patience = policy.patience
             heard = await line.listen(patience)
 
     async def _act(self, heard: str | None) -> float:
-        """Do what the mode calls for, and return how long to listen."""
+        """Do what the mode calls for. Returns how long to listen."""
         mode = self._line.mode
         if heard:
             self._silences = 0
         if mode in SPEAKING:
             return await self._converse(heard)
         if mode == "voicemail":
-            return await self._voicemail(heard)
+            return await self._voicemail()
         if heard is None:
             if mode != "menu":
                 raise Stop("not_reached", "We waited, and nobody came to the phone.")
             await self._choose(self._menu.last_resort())
         elif mode == "menu":
             return await self._navigate(self._talk.last_turn)
-        elif mode == "screening" and "states_purpose" in PHRASES.hears(heard):
+        elif mode == "screening" and "states_purpose" in VOCABULARY.hears(heard):
             self._screenings += 1
             if self._screenings > MAX_SCREENINGS:
                 raise Stop("not_reached", "We did not get past their call screening.")
             await self._talk.say(f"{self._line.disclosure} {self._purpose()}", whole=True)
         return HOLD_S if mode == "hold" else WAIT_S
 
-    async def _voicemail(self, heard: str | None) -> float:
-        if heard:  # one phrase never ends a call: wait for the beep, or for someone to pick up
-            return REACTION_S
-        wish = self._wish
-        if not wish.task.voicemail:
+    async def _voicemail(self) -> float:
+        """One phrase never ends a call: we wait for the beep, or for someone to pick up."""
+        line, wish, greeting = self._line, self._wish, self._talk.last_turn
+        while heard := await line.listen(None):
+            if line.mode != "voicemail":
+                return await self._act(heard)
+            greeting = f"{greeting} {heard}"
+        if not wish.task.voicemail or "mailbox_full" in VOCABULARY.hears(greeting):
             raise Stop("voicemail", "We reached voicemail, and left no message.")
         message = wish.request if wish.kind == "message" else self._purpose()
-        await self._talk.say(
-            f"{self._line.disclosure} {message} {wish.say('call_back')}", whole=True
+        result = await self._talk.leave_message(
+            f"{line.disclosure} {message} {wish.say('call_back')}"
         )
-        raise Stop("voicemail", "We reached voicemail, and left a message.")
+        raise Stop("voicemail", f"We reached voicemail, and {_MESSAGES[result]}.")
 
     def _purpose(self) -> str:
         """For a recording that anyone might hear, so it has no details."""
         return self._wish.say("purpose_booking" if self._wish.binds else "purpose_other")
 
     async def _navigate(self, prompt: str) -> float:
-        options, cues = read_options(prompt), PHRASES.hears(prompt)
-        if self._wish.commitment == "cancellation":
-            await self._clear()
-        if not self._wish.binds and self._menu_answers(prompt):
+        record, policy, menu = self._record, self.policy, self._menu
+        options, reading = read_options(prompt), record.peek(prompt)
+        await policy.clear()
+        if menu.answers(prompt):
+            record.answer, record.confirmed, policy.is_over = prompt, True, True
             return 0
-        told = " ".join(each for each in clauses(prompt) if not read_options(each))
-        confirming = self._menu.confirming(options)
-        if confirming and self.script.is_our_request(told) and self._menu.may_try("confirm", 1):
-            await self._guard.approve_any_cost(prompt)
-            await self._mark_requested()
+        told = " ".join(each for each in sentences(prompt) if not read_options(each))
+        confirming = menu.confirming(options)
+        if confirming and record.is_our_request(told) and menu.may_try("confirm", 1):
+            await self._commit_by_key(prompt)
             await self._choose(confirming)
-            return PATIENCE_S
-        if option := self._menu.choose(prompt) or await self._ask_model_to_choose(options):
-            if self._wish.reference:  # one key may be all that it takes to cancel
-                await self._guard.approve_any_cost(told)
-                if "about_cancel" in PHRASES.hears(option.label):
-                    await self._mark_requested()
+        elif option := menu.choose(prompt) or await self._ask_brain_to_choose(options):
+            # One key may be all that it takes to cancel.
+            if "about_cancel" in VOCABULARY.hears(option.label) and self._wish.kind == "cancel":
+                await self._commit_by_key(told)
             await self._choose(option)
-        elif keys := self._menu.entry(prompt):
+        elif keys := menu.entry(prompt):
             await self._talk.press(keys)
-        elif "invites" in cues and self._menu.may_try("purpose"):
+        elif reading.has("ask_purpose", at_least=HINTED) and menu.may_try("purpose"):
             await self._talk.say(self._wish.say(f"keyword_{self._wish.kind}"))
-        elif options or "secret" in cues:
-            await self._choose(self._menu.last_resort())
-        elif prompt.endswith("?") or not cues.isdisjoint({"asks_for", "confirms"}):
-            await self._mark_requested()  # a menu that takes the details itself
+        elif options or reading.has("ask_birth") or "secret" in VOCABULARY.hears(prompt):
+            await self._choose(menu.last_resort())
+        elif prompt.endswith("?") or any(
+            act.startswith("ask_") or act in ("done", "answer") for act in reading.likely
+        ):
+            await policy.mark_requested()  # a menu that takes the details itself
             return await self._respond(prompt)
         return PATIENCE_S if options else WAIT_S
 
-    def _menu_answers(self, prompt: str) -> bool:
-        """Asked for their hours, a recording that gives them is the answer."""
-        script, topics = self.script, PHRASES.hears(self._wish.text)
-        if "about_hours" in topics and "hours" in PHRASES.hears(prompt):
-            script.answer, script.confirmed, script.finished = prompt, True, True
-        return script.finished
+    async def _commit_by_key(self, prompt: str) -> None:
+        self._record.note_charge(prompt)
+        await self.policy.approve_charge()
+        await self.policy.mark_requested()
+        self._record.times_asked["accept"] += 1
 
     async def _choose(self, option: Option) -> None:
         await (self._talk.press(option.key) if option.key else self._talk.say(option.label))
+        self._record.note_ours(f"[DTMF {option.key}]" if option.key else option.label, "other")
 
-    async def _ask_model_to_choose(self, options: list[Option]) -> Option | None:
-        """A model may pick among the keys on offer, and can press nothing else."""
+    async def _ask_brain_to_choose(self, options: list[Option]) -> Option | None:
+        """A brain may pick among the keys on offer, and can press nothing else."""
         keys = {option.key: option for option in options if self._menu.allows(option)}
-        for action in await self._think(("press",)) if keys else ():
-            if isinstance(action, Press) and action.keys in keys and self._menu.may_try(action):
-                return keys[action.keys]
+        if not (keys and self._line.brain):
+            return None
+        situation = replace(self.policy.describe(), may=("press",))
+        with suppress(PeerError, Unreachable):
+            for action in await self._line.brain.decide(situation, THINKING_S):
+                if isinstance(action, Press) and action.keys in keys and self._menu.may_try(action):
+                    return keys[action.keys]
         return None
 
     async def _converse(self, heard: str | None) -> float:
-        line = self._line
-        if self._asked_voice != line.voice:
+        if self._asked_voice != self._line.voice:
             return await self._meet(heard)
         if heard is None:
             return await self._break_silence()
-        if dialtone.hear_acknowledgement(heard) and not says_done(heard) and "?" not in heard:
-            # It came late. If it did not talk over the request, their answer is still to come.
-            return await self._say(await self._request() if self._unheard else SILENCE)
+        if self.policy.is_noise(heard):
+            return PATIENCE_S
+        acknowledges = dialtone.hear_acknowledgement(heard) and "?" not in heard
+        if acknowledges and not self._record.peek(heard).has("done", "offer", "no"):
+            # It came late. If it did not talk over the request, the answer is still to come.
+            return await self._use(Repeat()) if self.policy.was_cut_off else WAIT_S
         return await self._respond(heard)
 
     async def _meet(self, heard: str | None) -> float:
-        """A new voice gets the disclosure, then perhaps the token, and then the request."""
-        line, wish, cues = self._line, self._wish, PHRASES.hears(heard or "")
-        if "refuses_agents" in cues:
-            return await self._respond(heard or "")
-        if "wait" in cues and "invites" not in cues:
-            return WAIT_S
+        """A new voice gets the disclosure, then the token if it is a bot's, and the request."""
+        line, record, policy = self._line, self._record, self.policy
+        if heard:
+            record.hear(heard)
+            if record.setback == "unwelcome":
+                raise why_undone(record) or AssertionError
+            if record.is_waiting and not record.reading.has("ask_purpose"):
+                return WAIT_S
         if line.disclosed_to != line.voice:
             await self._talk.say(line.disclosure, whole=True)
             line.disclosed_to = line.voice
-        if self._token_is_due():
+        if heard and record.says_done:  # a menu took the request, and this is its answer
+            self._asked_voice = line.voice
+            return await self._reply()
+        if self._token_is_due() and not policy.requested:
             line.tokens += 1
             line.token_heard = await self._talk.say(dialtone.say_offer(line.nonce))
-            return TOKEN_REPLY_S[line.speaking]
-        await self._clear()
-        explanation = [wish.say("explain_token")] if self._puzzled(cues) else []
+            return TOKEN_REPLY_S
         self._asked_voice = line.voice
-        return await self._say(" ".join([*explanation, await self._request()]))
-
-    async def _mark_requested(self) -> None:
-        if not self.requested:
-            await self._before_asking()
-            self.requested = True
-
-    async def _request(self) -> str:
-        """They may have acted on the first one in words that we did not follow."""
-        heard_before = self.requested and not (self._unheard or self.script.said_done)
-        await self._mark_requested()
-        request = self.script.request(self._line.speaking)
-        if heard_before and self._wish.binds:
-            return f"{request} {self._wish.say('asked_before')}"
-        return request
+        if line.host_leads:
+            await policy.mark_requested()
+            facts = [f"A fact that you may share is named: {name}" for name in self._wish.facts]
+            notes = [policy.describe().instructions, *facts, "Begin with state_request."]
+            await leave_to_host(self._talk, notes, policy=policy)
+        else:
+            await self._use(ReadBack() if record.ever_done else StateRequest())
+        return policy.patience
 
     def _token_is_due(self) -> bool:
         line = self._line
-        if line.is_a_person or line.mode == "dialtone" or line.machine_voice or self.requested:
-            return False
-        return not line.token_heard and line.tokens < MAX_TOKENS
-
-    def _puzzled(self, cues: set[str]) -> bool:
-        return bool(self._line.tokens) and self._line.mode == "person" and "puzzled" in cues
-
-    async def _clear(self) -> None:
-        if not self._cleared:
-            self._cleared = True
-            await self._guard.before_asking()
+        is_due = line.mode == "bot" and not (line.machine_voice or line.token_heard)
+        return is_due and line.tokens < MAX_TOKENS
 
     async def _respond(self, heard: str) -> float:
-        cues, mode = PHRASES.hears(heard), self._line.speaking
-        self.script.overhear(heard)
-        self.script.surely_a_person = self._line.is_a_person
-        if words := await self._guard.answer(heard):
-            self.script.confirmed &= not self._wish.binds
-            return await self._say(words)
-        if self._puzzled(cues):
-            return await self._say(f"{self._wish.say('explain_token')} {self._last_said}")
-        if "repeat" in cues or asks_if_robot(heard):
-            return await self._say(self._last_said)
-        words = self.script.reply(heard, mode)
-        if words == SILENCE:
-            return WAIT_S
-        return await self._say(words or self._unheard or await self._improvise(heard))
+        line, record, policy = self._line, self._record, self.policy
+        policy.hear(heard)
+        if line.tokens and line.mode == "person" and "token" in VOCABULARY.hears(heard):
+            policy.lead_in.append(self._wish.say("explain_token"))
+            return await self._use(Repeat())
+        if self._token_is_due() and not (record.confirmed or record.setback or record.is_waiting):
+            policy.lead_in.append(dialtone.say_offer(line.nonce))
+            line.tokens, line.token_heard = line.tokens + 1, True
+        return await self._reply()
 
-    async def _improvise(self, heard: str) -> str:
-        actions = await self._think(("say", "agree", "hang_up"))
-        words = " ".join(action.text for action in actions if isinstance(action, Say))
-        agrees = any(isinstance(action, Agree) for action in actions)
-        if any(isinstance(action, HangUp) for action in actions) and not agrees:
-            self.script.finished = True  # we have a goodbye of our own
-            return SILENCE
-        if words or agrees:
-            vetted = await self._guard.vet(words, heard, agrees=agrees)
-            # With its answer in hand, a model that may not go on has nothing more to do.
-            self.script.finished = vetted != words and self.script.answer is not None
-            return SILENCE if self.script.finished else vetted or await self._request()
-        if self.script.answer:
-            self.script.finished = True
-            return SILENCE
+    async def _reply(self) -> float:
+        brain, policy = self._brain, self.policy
+        if await policy.take_turn(brain, None if brain.required() else self._line.brain):
+            return policy.patience
+        step = Repeat() if policy.was_cut_off else brain.last_resort()
+        if step and (await policy.use(step)).ok:
+            return policy.patience
         self._stumped += 1
         if self._stumped >= MAX_STUMPED:
-            raise Stop("failed", "We could not follow what they said.", self._wish.say("give_up"))
-        return f"{self._wish.say('did_not_follow')} {await self._request()}"
+            stop = Stop("failed", "We could not follow what they said.", self._wish.say("give_up"))
+            raise why_undone(self._record) or stop
+        policy.lead_in.append(self._wish.say("did_not_follow"))
+        return await self._use(Repeat() if self._record.ever_done else StateRequest())
 
-    async def _think(self, may: tuple[str, ...]) -> list[Tool]:
-        """A model that fails is like none."""
-        timeline = self._talk.call.timeline
-        situation = Situation(
-            call=timeline.id,
-            turns=timeline.turns(),
-            instructions=self._wish.say("instructions", request=self._wish.request),
-            may=may,
-            direction="outbound",
-        )
-        with suppress(PeerError, Unreachable):
-            if self._line.brain:
-                return await self._line.brain.decide(situation, THINKING_S)
-        return []
+    async def _use(self, step: Tool) -> float:
+        await self.policy.use(step)
+        return self.policy.patience
 
     async def _break_silence(self) -> float:
+        record, policy = self._record, self.policy
         self._silences += 1
-        if self.script.confirmed:
-            self.script.finished = True
-            return 0
-        if self._silences > MAX_SILENCES:
-            raise Stop("failed", "They stopped answering.")
-        await self._talk.say(self._unheard or self._wish.say("still_there"))
-        return PATIENCE_S
+        is_awaited = record.awaited == "read_back" or record.is_waiting
+        if record.stands and not (is_awaited and self._silences == 1):
+            policy.is_over = True
+        elif record.setback or self._silences > MAX_SILENCES:
+            raise why_undone(record) or Stop("failed", "They stopped answering.")
+        elif policy.was_cut_off:
+            await self._use(Repeat())
+        elif is_awaited or self._silences > 1 or not (step := self._brain.after_silence()):
+            await policy.speak(self._wish.say("still_there"), "presence")
+        else:
+            await self._use(step)
+        return policy.patience
 
-    async def _say(self, words: str) -> float:
-        if words:
-            self._times_said[words] += 1
-            if self._times_said[words] > MAX_REPEATS:
-                raise Stop("failed", "The conversation went in circles.", self._wish.say("give_up"))
-            self._last_said = words
-            self._unheard = None if await self._talk.say(words) else words
-        return PATIENCE_S
+    async def _has_second_thoughts(self) -> bool:
+        """Says goodbye in a way that a person can talk over, and goes on if they take it back."""
+        line, record, policy = self._line, self._record, self.policy
+        if line.mode != "person" or not record.stands:
+            return False
+        if self._is_last:
+            await self._talk.say(bye := COMMON.say("bye", self._wish.language))
+            record.note_ours(bye, "other")
+            line.parted = True
+        if heard := await line.listen(LINGER_S):
+            record.hear(heard)
+        if record.stands:
+            return False
+        policy.is_over = False
+        await self._reply()
+        if policy.stop:
+            raise policy.stop
+        return not policy.is_over

@@ -68,6 +68,12 @@ class TaskFlags:
     """For how many people a booking is."""
     voicemail: Annotated[Flag, _MORE] = False
     """If voicemail answers, leave a short message."""
+    fact: Annotated[list[str] | None, _MORE, Parameter(negative="")] = None
+    """Something that they may be told if they ask, as in "new patient=yes". Repeat it for more."""
+    bring_back: Annotated[list[str] | None, _MORE, Parameter(negative="")] = None
+    """One more question, with a name for its answer, as in "parking=Where can I park?"."""
+    join_principal: Annotated[Flag, _MORE] = False
+    """If they need a birth date or the like, offer to ring the principal into the call."""
     note: Annotated[str | None, _MORE] = None
     """A note with a booking."""
     count: Annotated[int | None, _MORE, WHOLE] = None
@@ -110,6 +116,12 @@ class _Given:
         self.unused -= set(wanted.values())
         return {key: self.values[name] for key, name in wanted.items() if name in self.values}
 
+    def pairs(self, name: str) -> dict[str, str]:
+        pairs = [each.partition("=") for each in self.take(name).get(name, ())]
+        if not all(key.strip() and value.strip() for key, _, value in pairs):
+            raise UsageError(f"{_flag(name)} takes NAME=TEXT.")
+        return {key.strip(): value.strip() for key, _, value in pairs}
+
     def times(self) -> dict[str, Any]:
         typed = self.take("at", "on", "earliest", "latest")
         if len(typed) > 1 and ("at" in typed or "on" in typed):
@@ -151,7 +163,9 @@ def read_tasks(flags: TaskFlags) -> list[tasks.Task]:
     wanted = [build(given.values[n], given) for n, build in _BUILDERS.items() if n in given.values]
     if not wanted:
         raise UsageError(f"Say what the call is for: {', '.join(map(_flag, _BUILDERS))}.")
-    wanted = [structs.replace(task, **given.take("voicemail")) for task in wanted]
+    shared = given.take("voicemail", "join_principal") | {"facts": given.pairs("fact")}
+    wanted = [structs.replace(task, **shared) for task in wanted]
+    wanted[-1] = structs.replace(wanted[-1], bring_back=given.pairs("bring_back"))
     if given.unused:
         raise UsageError(f"{_flag(min(given.unused))} does not go with what this call is for.")
     return wanted

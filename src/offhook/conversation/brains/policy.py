@@ -45,6 +45,7 @@ class Policy(ABC):
     def __init__(self) -> None:
         self.facts: list[str] = []
         """Texts whose times, prices and numbers a brain may state. Each tool's result is added."""
+        self.is_over = False
 
     @property
     @abstractmethod
@@ -58,6 +59,9 @@ class Policy(ABC):
     @abstractmethod
     def hear(self, text: str) -> None:
         """Enter a turn of theirs in the record."""
+
+    def hear_host(self, words: str) -> None:  # noqa: B027
+        """Enter what a host's own model has said, which no policy could check beforehand."""
 
     @abstractmethod
     def commits(self, words: str) -> bool:

@@ -4,9 +4,7 @@ import re
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 
-from offhook.conversation.answers import read_yes_no
 from offhook.conversation.live import LiveCall
-from offhook.conversation.phrases import COMMON
 from offhook.conversation.talk import Talk
 from offhook.conversation.timeline import Timeline
 from offhook.legs.leg import Leg
@@ -24,6 +22,8 @@ PERSON_DELAY_S = 0.6
 
 _WANTS_TABLE = re.compile(r"book|table|reserv|request|party", re.IGNORECASE)
 _WANTS_CODE = re.compile(r"confirmation|reference|\bcode\W*$", re.IGNORECASE)
+_BYE = re.compile(r"\b(?:good ?)?bye\b", re.IGNORECASE)
+_NO = re.compile(r"\b(?:no|not|wrong|can't|don't)\b", re.IGNORECASE)
 _KEY = re.compile(r"\[DTMF (.)\]")
 
 
@@ -117,14 +117,14 @@ async def take_booking(talk: Talk, manner: Manner) -> None:
         if heard is None:
             await talk.say(manner.invite)
             continue
-        if "bye" in COMMON.hears(heard):
+        if _BYE.search(heard):
             break
         reservation.hear(heard, asked)
         words = None
         if offer and offer.nonce and manner.acknowledges:
             await talk.say(dialtone.say_acknowledgement(offer.nonce, "no"), whole=True)
             manner = replace(_FIELDS, acknowledges=True)
-        if booked and read_yes_no(heard) is not False:
+        if booked and not _NO.search(heard):
             words = manner.code if _WANTS_CODE.search(heard) else manner.yes
         elif asked or _WANTS_TABLE.search(heard):
             asked = reservation.missing if manner.asks else None

@@ -5,8 +5,9 @@ import secrets
 from dataclasses import dataclass, field
 from datetime import date, datetime, time
 
-from offhook.conversation.answers import read_party, say_code
-from offhook.conversation.times import read_times, time_symbols
+from offhook.conversation.saying import say_code
+from offhook.language.party import read_party
+from offhook.language.times import read_times
 from offhook.protocols.atep.sentences import spoken_time
 from offhook.runtime import clock
 
@@ -41,15 +42,19 @@ class Reservation:
         """Take in whatever details a turn has. `asked` is the one that we last asked for."""
         today = clock.now().astimezone().date()
         text = _MISHEARD_PARTY.sub(lambda found: found[1] + _SOUNDS_LIKE[found[2].lower()], text)
-        self.party = read_party(text, asked=asked == "party") or self.party
-        for mention in read_times(text, today, USUAL_TIME, asked=asked == "time")[:1]:
-            self.day, self.clock = mention.day or self.day, mention.time or self.clock
+        if party := read_party(text, asked=asked == "party"):
+            self.party = party.size
+        whens = read_times(text, asked="time" if asked == "time" else None)
+        for when in whens[:1]:
+            day, hour = when.day or when.first_day, when.clock or when.earliest
+            self.day = (day and day.on(today)) or self.day
+            self.clock = hour.nearest(USUAL_TIME) if hour else self.clock
         if _ANY_TIME.search(text) or (self.day and asked == "time"):
             self.day = self.day or date.fromordinal(today.toordinal() + 1)
             self.clock = self.clock or USUAL_TIME
         if names := _NAME.findall(text):
             self.name = _NOT_NAMES.sub("", names[-1]).strip() or self.name
-        elif asked == "name" and time_symbols(text).islower():
+        elif asked == "name" and not whens:
             self.name = " ".join(re.findall(r"[\w'-]+", text)[-2:]).title() or None
 
     @property

@@ -1,0 +1,143 @@
+"""The caller's built-in brain: a few rules over the record, which need no model."""
+
+import re
+from collections.abc import Callable
+
+from offhook.caller.voice.record import TaskRecord
+from offhook.caller.voice.tools import (
+    AcceptTime,
+    Ask,
+    AskPrincipal,
+    Decline,
+    JoinPrincipal,
+    ReadBack,
+    Repeat,
+    ShareFacts,
+    StateRequest,
+    Tell,
+    Wait,
+    Withhold,
+)
+from offhook.conversation.brains.brain import Brain, Situation
+from offhook.conversation.brains.tools import Agree, HangUp, Tool
+from offhook.language.reader import FAINTEST
+from offhook.language.words import fold
+from offhook.verdict.robot_question import asks_if_robot
+
+MAX_SECRET_REQUESTS = 2
+STEM_LETTERS = 5
+"""Words that begin alike for this long, such as "insurer" and "insurance", are about one thing."""
+
+
+class CallerBrain(Brain):
+    """`closing` gives the next step once they have said yes."""
+
+    def __init__(self, record: TaskRecord, closing: Callable[[], Tool]) -> None:
+        self._record, self._closing = record, closing
+
+    async def propose(self, situation: Situation) -> list[Tool]:
+        step = None if situation.results else self.required() or self._reply()
+        return [step] if step else []
+
+    def required(self) -> Tool | None:
+        """The reply to a turn that no other brain may answer (ATEP 7)."""
+        record = self._record
+        if record.setback in ("unwelcome", "wrong_number"):
+            return HangUp()
+        if record.replies_to == "join" and record.reading.has("yes", "side_yes", "will"):
+            return JoinPrincipal()
+        if record.wants_secret:
+            asked = record.times_asked["secret"] + record.times_asked["join"]
+            insists = asked >= MAX_SECRET_REQUESTS or (asked and record.reading.has("no"))
+            return HangUp() if insists and not record.stands else Withhold()
+        if record.charge and not (record.offer.differs or record.has_extra or record.is_waiting):
+            if record.charge.cost:
+                return AskPrincipal()
+            return HangUp() if record.times_asked["cost"] else Ask("cost")
+        return Repeat() if asks_if_robot(record.text) else None
+
+    def last_resort(self) -> Tool | None:
+        """For a turn to which no brain had a reply."""
+        record = self._record
+        if record.asks_aside or "?" in record.text:
+            unshared = tuple(name for name in record.wish.facts if name not in record.shared)
+            if unshared or record.asks_aside or record.reading.has("ask_other", at_least=FAINTEST):
+                return ShareFacts(unshared)
+        if record.stands:
+            return self._closing()
+        return self.after_silence()
+
+    def after_silence(self) -> Tool | None:
+        """They seem willing and have stopped short, so we ask outright."""
+        record, wish = self._record, self._record.wish
+        if wish.is_question:
+            return None if record.awaited or record.reading.has("check") else StateRequest()
+        if wish.kind == "goal" or record.was_refused:
+            return None
+        has_asked = record.times_asked["accept"] or record.times_asked["read_back"]
+        if record.confirmed or has_asked or record.reading.has("listen"):
+            return Ask("time") if wish.timed and not record.start else ReadBack()
+        return None
+
+    def _reply(self) -> Tool | None:
+        record, offer, has = self._record, self._record.offer, self._record.reading.has
+        if record.setback:
+            return Wait() if record.setback == "unsure" else HangUp()
+        if offer.differs:
+            return Decline()
+        if has("repeat") and not record.asks:
+            return Repeat()
+        if offer.name and not record.times_asked["name"]:
+            return Tell(("name", "spelling"))
+        is_open = has("offer") or record.replies_to == "cost"
+        is_new = offer.fitting and (record.start not in offer.fitting or is_open)
+        if is_new and not (record.says_done or record.stands):
+            start = record.start if record.start in offer.fitting else offer.fitting[0]
+            assert start
+            return AcceptTime(start.date(), f"{start:%H:%M}")
+        if not (record.stands and record.has_code):
+            if record.asks:
+                return Tell(record.asks)
+            if record.asks_aside and not (record.stands and has("more")):
+                names = self._facts_asked_for()
+                return ShareFacts(names) if names else None
+        if record.is_waiting:
+            return Wait()
+        if record.confirmed:
+            return self._closing()
+        return self._go_on()
+
+    def _go_on(self) -> Tool | None:
+        """Nothing is confirmed yet, and they have asked for no detail."""
+        record, wish, has = self._record, self._record.wish, self._record.reading.has
+        if record.times_asked["request"] and not (
+            record.request_heard or record.times_asked["accept"]
+        ):
+            return StateRequest()  # they talked over it
+        if record.has_extra and wish.kind != "goal":
+            return Decline()
+        if has("ask_purpose") or (has("hello") and record.reading.likely == {"hello"}):
+            return ReadBack() if record.ever_done else StateRequest()
+        if has("listen") or (wish.is_question and not has("bye", "check", "offer")):
+            return Wait()
+        if wish.is_question or (wish.kind == "goal" and not wish.timed):
+            return HangUp() if has("bye") else None
+        if (
+            record.is_willing
+            or record.replies_to == "cost"
+            or record.offer.day
+            or record.offer.lacks_day
+        ):
+            if wish.timed and (not record.start or record.offer.lacks_day):
+                return Ask("time")
+            return Agree() if has("check") else ReadBack()
+        return HangUp() if has("bye") else None
+
+    def _facts_asked_for(self) -> tuple[str, ...]:
+        asked = _stems(self._record.question)
+        facts = self._record.wish.facts.items()
+        return tuple(name for name, value in facts if asked & _stems(f"{name} {value}"))
+
+
+def _stems(text: str) -> set[str]:
+    return {word[:STEM_LETTERS] for word in re.findall(r"\w{4,}", fold(text))}

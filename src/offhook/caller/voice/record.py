@@ -1,0 +1,426 @@
+"""The record of one spoken task: what was asked for, offered, agreed and read back."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from copy import copy
+from datetime import date, datetime
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from offhook.caller.voice.offers import HINTED, Offer, read_offer, sentences, standing_words
+from offhook.caller.voice.request import VOCABULARY, SpokenRequest
+from offhook.caller.voice.tools import Detail, Topic
+from offhook.language.acts import LIKELY, Act, Reading, Role, Sign
+from offhook.language.codes import read_codes
+from offhook.language.money import read_amounts, speaks_of_price
+from offhook.language.particulars import Cost, is_named, read_particulars, total_cost
+from offhook.language.reader import FAINTEST, LearnedReader
+from offhook.language.times import read_times
+from offhook.language.words import scan
+
+CONFIDENT = 0.7
+SURE = 0.9
+TURNS_QUOTED = 3
+
+Asked = (
+    Topic
+    | Literal["request", "accept", "decline", "read_back", "presence", "join", "secret"]
+    | Literal["name", "other"]
+)
+"""What our last words were for. An answer belongs to them only if they were heard to the end."""
+Setback = Literal[
+    "wrong_number", "unwelcome", "try_later", "has_one", "deferred", "refused", "unsure"
+]
+
+_DETAILS: dict[Act, Detail] = {
+    "ask_name": "name",
+    "ask_spelling": "spelling",
+    "ask_number": "number",
+    "ask_party": "party",
+    "ask_day": "when",
+    "ask_time": "when",
+    "ask_service": "service",
+    "ask_provider": "provider",
+    "ask_code": "reference",
+}
+_NAMES_TERMS: tuple[Act, ...] = ("offer", "check", "done", "tell", "instead", "yes", "will")
+_AGAINST: tuple[Act, ...] = ("no", "undo", "condition", "trouble", "instead", "unsure")
+_DECISIVE: tuple[Act, ...] = (*_AGAINST, "done", "answer", "offer", "cost", "wrong", "extra")
+_SIDE_QUESTIONS: tuple[Act, ...] = ("ask_other", "ask_email", "ask_address", "side_check")
+_QUESTIONS: tuple[Act, ...] = (*_DETAILS, *_SIDE_QUESTIONS, "ask_purpose", "ask_birth")
+
+
+class Charge(Struct, frozen=True):
+    """A cost in their words. It has no `cost` if those do not come to one sum."""
+
+    words: str
+    cost: Cost | None
+
+
+class TaskRecord:
+    """Hears both sides' turns in order. `currencies` gives those that a bare "dollars" may mean."""
+
+    def __init__(
+        self, wish: SpokenRequest, nonce: str, currencies: Callable[[], Sequence[str]]
+    ) -> None:
+        self.wish, self._nonce, self._currencies = wish, nonce, currencies
+        self._reader = LearnedReader(wish.goal)
+        self._after_request = copy(self._reader)
+        self._after_request.read("caller", wish.request)
+
+        # Their latest turn.
+        self.text, self.reading, self.offer = "", Reading({}, 0.0), Offer()
+        self.setback: Setback | None = None
+        self.has_extra = self.says_done = self.wants_secret = False
+        self.replies_to: Asked | None = None
+
+        # What is agreed so far.
+        self.start: datetime | None = wish.exact
+        self.provider: str | None = wish.provider
+        self.reference: str | None = wish.reference
+        self.paid: list[Cost] = []
+        self.answer: str | None = None
+        self.answers: dict[str, str | None] = {}
+        self.shared: set[str] = set()
+        self.is_under_way = False
+        """They have been asked, in words or by a key."""
+        self.request_heard = self.confirmed = self.read_back = self.has_code = False
+        self.ever_done = False
+        """They have said that something is done, so asking again could get it done twice."""
+
+        # What stands in the way.
+        self.charge: Charge | None = None
+        self.needed: list[str] = []
+        self.declined_extras = self.was_refused = False
+        self.times_asked: Counter[Asked] = Counter()
+
+        one_day = wish.timed and wish.first.date() == wish.last.date()
+        self._day: date | None = wish.first.date() if one_day else None
+        self.awaited: Asked | None = None
+        self._in_doubt, self._provider_named = False, not wish.provider
+        self._turned_down: set[str] = set()
+        self._figures: set[object] = set()  # of the charges that were approved
+        self._charged_offer = Offer()  # what the latest charge is for
+        self._decisive: list[str] = []
+
+    @property
+    def in_doubt(self) -> bool:
+        """Something was said that only a yes to a read-back can settle."""
+        return (
+            self.wish.binds and not self.read_back and (self._in_doubt or not self._provider_named)
+        )
+
+    @property
+    def stands(self) -> bool:
+        """They have confirmed it or answered, on terms that are all ours."""
+        return self.confirmed and not (self.in_doubt or self.charge or self.offer.differs)
+
+    @property
+    def asks(self) -> tuple[Detail, ...]:
+        """The details of ours that their latest turn asks for."""
+        wish = self.wish
+        asked = dict.fromkeys(each for act, each in _DETAILS.items() if self.reading.has(act))
+        has = {"when": wish.timed or wish.booked_for, "reference": wish.reference}
+        return tuple(each for each in asked if has.get(each, True))
+
+    @property
+    def asks_aside(self) -> bool:
+        """Whether it asks for something that is no detail of the request."""
+        lacked = self.reading.has("ask_code", "ask_day", "ask_time") and not self.asks
+        if lacked or self.reading.has(*_SIDE_QUESTIONS):
+            return True
+        is_hinted = self.reading.has(*_SIDE_QUESTIONS, at_least=HINTED) and not self.asks
+        return "?" in self.text and (is_hinted or self.offers_a_choice)
+
+    @property
+    def offers_a_choice(self) -> bool:
+        """As "inside or outside?" does, to which a yes is no answer."""
+        return " OR " in scan(self.question).symbols and not read_times(self.question)
+
+    @property
+    def question(self) -> str:
+        """The words in which it asks that."""
+        asking = [each for each in sentences(self.text) if each.endswith("?")]
+        return " ".join(asking) or self.text
+
+    @property
+    def open_question(self) -> str | None:
+        """The name of the next thing to bring back."""
+        return next((name for name in self.wish.task.bring_back if name not in self.answers), None)
+
+    @property
+    def said(self) -> str | None:
+        """Their own words, on which the outcome rests."""
+        return " ".join(self._decisive[-TURNS_QUOTED:]) or self.text or None
+
+    def peek(self, words: str, role: Role = "business") -> Reading:
+        """How words would read as the next turn."""
+        return copy(self._reader).read(role, words)
+
+    def note_ours(self, words: str, asked: Asked, *, finished: bool = True) -> None:
+        self._reader.read("caller", words)
+        self.awaited = asked if finished else None
+        self.request_heard |= finished and asked == "request"
+        self.times_asked[asked] += 1
+
+    def note_charge(self, prompt: str) -> None:
+        """Any cost in a menu's prompt, which a key would agree to."""
+        self._hear_charge(prompt, self.peek(prompt), None)
+
+    def is_our_request(self, told: str) -> bool:
+        """Whether a menu has read back a time that fits, and nothing that differs."""
+        offer = read_offer(told, self.peek(told), self.wish, self._day, self.start)
+        if offer.fitting:
+            self.accept(offer.fitting[0])
+        return bool(offer.fitting) or (self.wish.kind == "cancel" and not offer.differs)
+
+    def accept(self, start: datetime) -> None:
+        if start != self.start:
+            self.confirmed = self.read_back = False
+        self.start, self._day, self.was_refused = start, start.date(), False
+        self.provider = self.offer.provider or self.provider
+
+    def approve(self, charge: Charge) -> None:
+        """The principal has said yes. Whether the task is done at that price is for them to say."""
+        assert charge.cost
+        self.paid.append(charge.cost)
+        if fitting := self._charged_offer.fitting:
+            self.offer = self._charged_offer
+            self.accept(self.start if self.start and self.start in fitting else fitting[0])
+        self._figures |= {charge.cost.total, *(a.value for a in read_amounts(charge.words))}
+        self.charge, self.confirmed, self.read_back = None, False, False
+
+    def hear(self, text: str) -> None:
+        before = copy(self._reader)
+        self.text = text
+        reading = self._with_question(text, self._reader.read("business", text))
+        asked, self.awaited = self.awaited, None
+        self.reading, self.replies_to, self.offer = reading, asked, Offer()
+        self.says_done = False
+        heard = VOCABULARY.hears(text)
+        is_asked = "?" in text or self.asks_aside or reading.has("condition", "ask_code")
+        self.wants_secret = reading.has("ask_birth") or ("secret" in heard and is_asked)
+        self.has_extra = reading.has("extra", at_least=HINTED if "?" in text else 0.5)
+        if self.is_waiting:
+            self.awaited = asked
+        if not self.is_under_way:
+            self.setback = "unwelcome" if "unwelcome" in heard else None
+            return
+        if asked == "next_question" and not reading.has("undo"):
+            self._hear_field(text, reading)
+        elif self.wish.is_question:
+            self._hear_answer(text, reading, asked)
+        elif asked != "who" or reading.has("undo"):
+            words = standing_words(text, reading, lambda each: copy(before).read("business", each))
+            self._hear_terms(words, reading, asked)
+            self._hear_charge(text, reading, asked)
+            self._hear_confirmation(text, reading, asked)
+        has_moved_on = self.offer.fitting or self.offer.differs or self.says_done or self.answer
+        if (has_moved_on or self.asks) and not self.wants_secret:
+            self.needed = []
+        self.setback = "unwelcome" if "unwelcome" in heard else self._setback(reading, asked)
+        if self.setback or (reading.has(*_DECISIVE) and asked not in ("who", "code")):
+            self._decisive.append(text)
+
+    @property
+    def is_willing(self) -> bool:
+        """The reader may split a plain "sure, we can do that" between several acts."""
+        acts: tuple[Act, ...] = ("yes", "will", "done", "offer", "check")
+        return sum(map(self.reading.confidence, acts)) >= LIKELY and not self.reading.has("no")
+
+    @property
+    def is_waiting(self) -> bool:
+        """They have asked for time, and have not gone on to answer."""
+        went_on = self.reading.has("answer", "done", "offer", "no", "cost", *_DETAILS)
+        return self.reading.has("wait", "transfer") and not went_on
+
+    def as_json(self) -> dict[str, Any]:
+        """For a brain."""
+        return {
+            "request": self.wish.request,
+            "facts": self.wish.facts,
+            "offered_times_that_fit": [f"{each:%Y-%m-%d %H:%M}" for each in self.offer.fitting],
+            "offer_differs_in": self.offer.differs,
+            "they_ask_for": list(self.asks),
+            "agreed_time": self.start and f"{self.start:%Y-%m-%d %H:%M}",
+            "unapproved_cost": self.charge and self.charge.words,
+            "confirmed": self.stands,
+            "code": self.reference,
+            "setback": self.setback,
+        }
+
+    def _hear_field(self, text: str, reading: Reading) -> None:
+        name = self.open_question
+        if name and not (self.is_waiting or reading.has("repeat") or reading.likely == {"listen"}):
+            self.answers[name] = None if reading.has("unsure") or self.wants_secret else _told(text)
+
+    def _hear_answer(self, text: str, reading: Reading, asked: Asked | None) -> None:
+        kind = self.wish.kind
+        gives = reading.has("answer") or (kind == "availability" and reading.has("offer"))
+        gives |= kind == "quote" and bool(read_amounts(text)) and not reading.has("unsure")
+        if reading.has("undo"):
+            self.answer, self.confirmed = None, False
+        if gives and asked not in ("who", "presence") and (told := _told(text)):
+            known = self.answer or ""
+            self.answer = known if told in known else f"{known} {told}".strip()
+            self.confirmed = True
+
+    def _hear_charge(self, text: str, reading: Reading, asked: Asked | None) -> None:
+        """By the money grammar as well as by the reader, since either may miss one."""
+        if not self.wish.binds:
+            return
+        amounts = read_amounts(text, asked=asked == "cost" or reading.has("cost", at_least=SURE))
+        if asked != "cost":  # a bare figure may be the hour or the party
+            amounts = read_amounts(text) or amounts
+        new = [each for each in amounts if each.value and each.value not in self._figures]
+        has_word = speaks_of_price(text) and not amounts
+        is_new = bool(new) or (not self.paid and self._hints_at_cost(text, reading, has_word))
+        denies = asked == "cost" and reading.has("no", "side_no") and not reading.has("cost")
+        if is_new and (new or not denies):
+            self._charged_offer = self.offer if self.offer.fitting else self._charged_offer
+            words = f"{self.charge.words} {text}" if self.charge else text
+            self.charge = Charge(words, total_cost(new, self.wish.party or 1, self._currencies()))
+            self._in_doubt |= self.ever_done
+        elif asked == "cost" and (amounts or denies):
+            self.charge = None  # there is none after all
+            self.offer = self._charged_offer
+
+    def _hints_at_cost(self, text: str, reading: Reading, has_word: bool) -> bool:
+        """A term among other things is easily missed, so each sentence is also read alone."""
+        if reading.has("cost", at_least=FAINTEST if has_word else 0.5):
+            return True
+        parts = sentences(text)
+        # A string attached to an offer, such as a card to hold it, may well be a cost.
+        acts: tuple[Act, ...] = (
+            ("cost", "condition") if reading.has("offer", "check") else ("cost",)
+        )
+        return len(parts) > 1 and any(self._alone(each).has(*acts) for each in parts)
+
+    def _alone(self, words: str) -> Reading:
+        """As the first reply to our request."""
+        return copy(self._after_request).read("business", words)
+
+    def _with_question(self, text: str, reading: Reading) -> Reading:
+        """Where a question's kind was missed in a long turn or call, it is read again alone."""
+        if "?" not in text or reading.has("check", "offer", "more", "repeat", *_QUESTIONS):
+            return reading
+        alone = self._alone(self.question)
+        likeliest = max(_QUESTIONS, key=alone.confidence)
+        if alone.confidence(likeliest) < HINTED:
+            return reading
+        sign = Sign(self.question, max(alone.confidence(likeliest), LIKELY))
+        return Reading({**reading.acts, likeliest: sign}, reading.met)
+
+    def _hear_terms(self, words: str, reading: Reading, asked: Asked | None) -> None:
+        wish = self.wish
+        concerns_it = asked == "time" or reading.has(*_NAMES_TERMS, "side_done", at_least=HINTED)
+        if not (wish.binds and concerns_it):
+            return
+        offer = read_offer(words, reading, wish, self._day, self.start)
+        if not (offer.differs or reading.has("no")) and any(
+            is_named(each, words) for each in self._turned_down
+        ):
+            offer = Offer(differs="request")
+        is_aside = reading.confidence("side_done", "side_tell") > reading.confidence(*_NAMES_TERMS)
+        if is_aside and asked != "time" and offer.differs in ("time", "party"):
+            self._in_doubt = True
+            return
+        if offer.differs in ("provider", "place", "request"):
+            named = read_particulars(words)
+            ours = f"{wish.principal.name} {wish.provider or ''}"
+            others = (*named.providers, *named.subjects, *named.places)
+            self._turned_down |= {each for each in others if not is_named(each, ours)}
+        self.offer, self._day = offer, offer.day or self._day
+        if offer.day and self.start and offer.day != self.start.date():
+            self.start, self.confirmed, self.read_back = None, False, False
+        if not offer.differs:
+            self._provider_named |= is_named(wish.provider or "", words)
+
+    def _hear_confirmation(self, text: str, reading: Reading, asked: Asked | None) -> None:
+        offer, is_against = self.offer, reading.has(*_AGAINST, at_least=0.3)
+        claims = reading.has("done", at_least=SURE if reading.has("no", "offer") else 0.5)
+        claims &= not reading.has("undo", "condition", "listen")
+        self.says_done = claims and asked != "presence"
+        may_have = (offer.differs or asked == "decline") and reading.has(
+            "done", "side_done", at_least=HINTED
+        )
+        self.ever_done |= self.wish.binds and bool(self.says_done or may_have)
+        if self.says_done and offer.fitting and self.start not in offer.fitting:
+            self.accept(offer.fitting[0])
+        if self.says_done:
+            self.provider = offer.provider or self.provider
+        is_changed = bool(offer.differs or offer.name or (offer.is_vague and self.says_done))
+        self._in_doubt |= reading.has("instead", at_least=HINTED)
+        # "We don't do codes" refuses the code, and not the booking.
+        casts_doubt = is_against and (asked != "code" or reading.has(*_AGAINST, at_least=SURE))
+        if is_changed or self.has_extra or (casts_doubt and (self.confirmed or self.says_done)):
+            self._in_doubt, self.read_back = True, False
+        self.declined_extras |= self.has_extra
+        is_yes = reading.has("done", "yes", at_least=CONFIDENT) and not reading.has("listen")
+        if asked == "read_back" and is_yes and not (is_against or is_changed or self.is_waiting):
+            self.confirmed = self.read_back = self.says_done = True
+            self.ever_done |= self.wish.binds
+        self.confirmed |= self.says_done
+        if offer.differs or (reading.has("undo") and not self.says_done):
+            self.confirmed = False
+            self.start = self.wish.exact if offer.differs == "time" else self.start
+        if offer.differs or (reading.has("no") and asked != "cost"):
+            self.was_refused = not self.says_done or bool(offer.differs)
+        if asked == "code" or reading.has("code", "done", at_least=HINTED):
+            self._hear_code(text, asked=asked == "code" or reading.has("code"))
+
+    def _hear_code(self, text: str, *, asked: bool) -> None:
+        for code in read_codes(text, asked=asked):
+            if code.value != self._nonce:
+                self.reference = self.wish.reference or code.value
+                self.has_code |= code.value != self.wish.reference  # an echo proves nothing
+
+    def _setback(self, reading: Reading, asked: Asked | None) -> Setback | None:
+        """Why their latest turn ends the task, if it does."""
+        offer, has = self.offer, reading.has
+        if has("wrong", at_least=0.6) and not self.confirmed:
+            return "wrong_number"
+        if (
+            self.is_waiting
+            or self.says_done
+            or self.wants_secret
+            or (self.answer and self.confirmed)
+        ):
+            return None
+        if has("trouble", at_least=HINTED if has("no") else 0.5):
+            return "try_later"
+        if has("side_done") and offer.fitting and not has("offer") and self._is_first_booking:
+            return "has_one"
+        if (
+            has("condition")
+            and asked != "cost"
+            and not (self.charge or self.asks or self.has_code or offer.differs)
+        ):
+            return None if self.asks_aside and not self.needed else "deferred"
+        if offer.fitting or offer.day or offer.differs or offer.lacks_day or self.charge:
+            return None
+        if asked == "cost":  # their no is to the cost
+            return None
+        if has("undo") or (
+            has("no", at_least=0.6) and (not self.confirmed or asked == "read_back")
+        ):
+            return None if self.asks and not has("no", at_least=SURE) else "refused"
+        if (
+            self.was_refused
+            and asked == "decline"
+            and not (has("yes", "will", "repeat") or self.asks)
+        ):
+            return "refused"
+        return "unsure" if has("unsure") and self.wish.is_question else None
+
+    @property
+    def _is_first_booking(self) -> bool:
+        return self.wish.commitment == "booking" and not (
+            self.ever_done or self.times_asked["accept"]
+        )
+
+
+def _told(text: str) -> str:
+    """A turn less its questions."""
+    return " ".join(each for each in sentences(text) if not each.endswith("?")) or text
