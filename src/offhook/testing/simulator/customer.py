@@ -43,7 +43,7 @@ _DONE = {
     "book": r"you('re| are) (all )?(booked|set)|(that's|it's|i've|i have|is now|are) booked"
     r"|is booked for",
     "move": r"(that's|it's|i've|i have|is now|has been) (moved|rescheduled|changed)",
-    "cancel": r"(that's|it's|i've|i have|is now|has been) cancell?ed|taken that out",
+    "cancel": r"(that's|it's|i've|i have|is now|has been) cancell?ed",
     "message": r"taken your message|pass (that|it|your message) on",
 }
 _NOT_FREE = r"not (available|free|open)|n't (available|free)|(is|been) taken|sorry, we're closed|nothing|fully booked"
@@ -89,6 +89,9 @@ class SimulatedCustomer(FarEnd):
                 self._settled = self._settled or kind == self._wish.wants
                 if timed := [each for each in mentions(turn, self.today) if each.day and each.at]:
                     self._old = read_period(f"{timed[0].day} {timed[0].at:%H:%M}", self.today)
+        if self._wish.wants == "cancel" and "taken that out" in told:
+            self.told_done.append("cancel")
+            self._settled = True
         if re.search(_NOT_FREE, told) and self._opened:
             self._choice += 1
         if self._asking and has(turn, self._asking.hear):
@@ -351,7 +354,7 @@ class SimulatedCustomer(FarEnd):
 
     def _wrong_provider(self, words: str) -> str | None:
         named = [p.name for p in self._schedule.settings.providers if has(words, f"with {p.name}")]
-        if self._wish.provider and named and self._wish.provider not in named:
+        if self._wish.provider and {*named} - {self._wish.provider}:
             return self.phrase("wrong_provider", provider=self._wish.provider)
         return None
 
