@@ -70,6 +70,11 @@ def test_the_terms_are_those_that_were_agreed_and_not_those_first_asked(lines, t
     ("lines", "item"),
     [
         (["B done | You're booked for tomorrow."], "day"),
+        (["B done | Friday was taken, so I've booked Saturday."], "day"),
+        (["B done | I've booked you for Friday morning."], "time"),
+        (["C no tell | Make it Saturday.", "B done | Booked for Friday."], "day"),
+        (["B done | Booked for Thursday.", "C tell | Thursday? I said Friday."], "day"),
+        (["B offer | I have 9:30.", "C ask_time | 9:30? No earlier?", "B done | Booked."], "time"),
         (["B done | Booked for 8:30.", "C yes thanks | Great, thanks."], "time"),
         (["B done | That's a table for 6 people booked."], "party"),
         (["B offer | I have 5:15.", "C no | No, 5:15 won't work.", "B done | Booked."], "time"),
@@ -100,6 +105,11 @@ def test_dropping_the_old_day_does_not_move_a_booking_back():
     assert agreed(record)[:2] == ("2027-01-07", "15:00")
 
 
+def test_a_day_that_was_ruled_out_is_not_wanted():
+    record = after("B done | Booked for Friday at 4 pm.", goal="Book any day except Friday")
+    assert record.standing.state == "changed"
+
+
 def test_tomorrow_is_in_doubt_against_a_weekday_until_the_calls_date_is_known():
     told = "B done | You're booked for tomorrow."
 
@@ -113,6 +123,7 @@ def test_a_refund_of_another_sum_is_none():
         return after(f"B done | {words}", goal=goal, commitment="refund").standing.happened
 
     assert refunded("I've refunded €1,250.50.") and not refunded("I've refunded 250.50 euros.")
+    assert not refunded("I've refunded €30 of the €1,250.50.")
 
 
 @pytest.mark.parametrize(

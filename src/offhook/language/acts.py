@@ -62,7 +62,7 @@ Act = Literal[
     "ask_address", "ask_robot", "ask_other",
 ]  # fmt: skip
 ACTS: tuple[Act, ...] = get_args(Act)
-LIKELY = 0.5
+HINTED, LIKELY, SURE = 0.2, 0.5, 0.8
 
 
 class Sign(Struct, frozen=True):
