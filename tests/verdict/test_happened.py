@@ -97,6 +97,20 @@ def test_a_yes_belongs_to_the_finished_question_that_it_followed():
     ).happened
 
 
+def test_a_yes_between_two_halves_of_our_question_is_none():
+    first, rest = (
+        Turn("us", "So that's a cleaning,", 9, 11),
+        Turn("us", "on Friday, is that booked?", 11.2, 14),
+    )
+    assert not judged("Harbor Dental.", ASK, first, Turn("them", "Yeah.", 11, 11.4), rest).happened
+
+
+def test_a_retraction_counts_although_we_were_speaking():
+    thanks = Turn("us", "Wonderful, thank you, she will be very glad to hear it.", 10, 16)
+    retraction = Turn("them", "Sorry, Friday's actually full.", 12, 14)
+    assert not judged("Harbor Dental.", ASK, "You're booked.", thanks, retraction).happened
+
+
 @pytest.mark.parametrize("times", [(10.2, 14.2), (None, None)])
 def test_our_own_echo_confirms_nothing(times):
     ours = Turn("us", "Great, so she is booked for Friday at ten.", 10.0, 14.0)

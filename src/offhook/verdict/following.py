@@ -3,17 +3,17 @@
 from typing import NamedTuple
 
 from offhook.calls.transcript import Commitment, Speaker, Transcript, Turn
-from offhook.language.acts import Act, Reader, Reading, Role
+from offhook.language.acts import HINTED, SURE, Act, Reader, Reading, Role, Sign
 from offhook.language.codes import read_codes
 from offhook.language.reader import LearnedReader
-from offhook.language.request import HINTED, SURE, RequestRecord
-from offhook.language.words import fold, plain_words
+from offhook.language.request import RequestRecord
+from offhook.language.words import plain_words
 from offhook.protocols import dialtone
 
 MESSAGE = "message sent"
 SHORT_REPLY_WORDS = 4
+NEAR_TURNS = 3
 ECHO_WORDS = 4  # fewer words than this are repeated by chance
-ECHO_SECONDS = 0.3
 _REQUESTS: tuple[Act, ...] = ("want_book", "want_cancel", "want_move", "want_refund", "want_pay")
 
 
@@ -36,16 +36,16 @@ def follow(call: Transcript, reader: Reader) -> Followed:
     """Read every turn that is someone's own speech, in order."""
     business: Speaker = "us" if call.direction == "inbound" else "them"
     heard: list[tuple[int, Turn, Role]] = []
-    other: dict[Speaker, Turn] = {}
+    ours: Turn | None = None
     for at, turn in enumerate(call.turns):
-        if turn.text.strip() and not _is_no_reply(turn, other.get(turn.speaker)):
-            heard.append(
-                (at, turn, "business" if turn.speaker in (business, "unknown") else "caller")
-            )
-            other["them" if turn.speaker == "us" else "us"] = turn
+        role: Role = "business" if turn.speaker in (business, "unknown") else "caller"
+        is_echo = turn.speaker == business == "them" and ours is not None and _echoes(turn, ours)
+        if turn.text.strip() and not is_echo:
+            heard.append((at, turn, role))
+        ours = turn if turn.speaker == "us" else ours
     said = [(role, turn.text) for _, turn, role in heard]
     call_reader = reader(call.goal or _request_in(said))
-    readings = call_reader.read_all(said)
+    readings = _without_early_yeses(heard, call_reader.read_all(said))
     read = [(*each, reading) for each, reading in zip(heard, readings, strict=True)]
     commitment = call.commitment or call_reader.commitment
     record = RequestRecord(call.goal, commitment, call.started_at and call.started_at.date())
@@ -75,29 +75,43 @@ def _terms_of(text: str) -> str:
     return fields["Time"] + (f", {fields['Party']} people" if "Party" in fields else "")
 
 
-def _is_no_reply(turn: Turn, before: Turn | None) -> bool:
-    """Our own words coming back, or a short noise that ended before the other side did."""
-    if before is None:
+def _echoes(turn: Turn, ours: Turn) -> bool:
+    """Whether a turn is our own words coming back. An echo starts while we are speaking."""
+    said, heard = plain_words(turn.text), plain_words(ours.text)
+    if len(said) < ECHO_WORDS or f" {' '.join(said)} " not in f" {' '.join(heard)} ":
         return False
-    said, heard = plain_words(turn.text), plain_words(before.text)
-    if len(said) <= SHORT_REPLY_WORDS and turn.end and before.end and turn.end < before.end:
-        return True
-    if turn.speaker != "them" or len(said) < ECHO_WORDS:
-        return False
-    if f" {' '.join(said)} " not in f" {' '.join(heard)} ":
-        return False
-    if turn.start is None or before.end is None:
+    if turn.start is None or ours.end is None:
         return heard[-1] == said[-1] or 2 * len(said) >= len(heard)
-    return turn.start < before.end + ECHO_SECONDS
+    return turn.start < ours.end
+
+
+def _without_early_yeses(
+    heard: list[tuple[int, Turn, Role]], readings: list[Reading]
+) -> list[Reading]:
+    """A short yes that is over while the caller is still asking is only a listening noise."""
+    kept = []
+    for at, ((_, turn, role), reading) in enumerate(zip(heard, readings, strict=True)):
+        is_short = role == "business" and len(turn.text.split()) <= SHORT_REPLY_WORDS
+        if is_short and turn.end is not None and reading.has("yes", "listen", at_least=HINTED):
+            near = range(max(at - NEAR_TURNS, 0), min(at + 2, len(heard)))
+            questions = (
+                heard[i][1]
+                for i in near
+                if heard[i][2] == "caller" and (i < at or readings[i].has("check"))
+            )
+            if any((asked.start or 0) < turn.end < (asked.end or 0) for asked in questions):
+                reading = Reading({"listen": Sign(turn.text, 1.0)}, reading.met)
+        kept.append(reading)
+    return kept
 
 
 def _artifacts(goal: str | None, read: list[tuple[int, Turn, Role, Reading]]) -> list[Artifact]:
     """A code that the caller said first is no artifact, and nor is one for another matter."""
     found: list[Artifact] = []
-    callers, asked = [goal or ""], False
+    callers, asked = _codes_in(goal or ""), False
     for at, turn, role, reading in read:
         if role == "caller":
-            callers.append(turn.text)
+            callers |= _codes_in(turn.text) - {artifact.value for artifact in found[-1:]}
             asked = reading.has("ask_code")
         elif turn.speaker != "unknown":
             if reading.has("sent", at_least=SURE) and not reading.has("condition"):
@@ -108,13 +122,11 @@ def _artifacts(goal: str | None, read: list[tuple[int, Turn, Role, Reading]]) ->
                 )
                 if token := dialtone.hear_acknowledgement(turn.text):
                     codes = [code for code in codes if code.value != token.nonce]
-                known = {artifact.value for artifact in found}
-                new = (c.value for c in codes if c.value in known or not _is_in(c.value, callers))
-                found += [Artifact(value, at) for value in new]
+                found += [Artifact(code.value, at) for code in codes if code.value not in callers]
     return found
 
 
-def _is_in(code: str, texts: list[str]) -> bool:
-    """A repeated code may lose its last letter, as an "A" that was taken for a word."""
-    said = (each.value for text in texts for each in read_codes(text, asked=True))
-    return any(fold(code) in (fold(each), fold(each[:-1])) for each in said)
+def _codes_in(text: str) -> set[str]:
+    """Each also without its last letter, which a repeat may lose: an "A" is taken for a word."""
+    codes = [code.value for code in read_codes(text, asked=True)]
+    return {*codes, *(code[:-1] for code in codes if code[-1].isalpha())}

@@ -19,7 +19,6 @@ PIECE_WORDS = 60
 WORDS_BEFORE, WORDS_AFTER = 10, 18
 SURE_OF_A_QUESTION = 0.9  # in doubt, a goal is binding
 
-_ACTIONS: tuple[Act, ...] = ("want_book", "want_cancel", "want_move", "want_refund", "want_pay")
 _SENTENCE = re.compile(r"\S.*?(?:(?<![ap]\.m)(?<!\b[DM]r)[.!?…]+(?=\s|$)|$)", re.DOTALL)
 
 
@@ -28,10 +27,7 @@ class LearnedReader:
 
     def __init__(self, goal: str | None, model: Model | None = None) -> None:
         self._model = model or shipped_model()
-        self._begin(goal)
-
-    def _begin(self, goal: str | None) -> None:
-        self._memory, self._turns = self._model.begin(goal), 0
+        self._memory = self._model.begin(goal)
         self._goal_kinds = self._memory.kinds if goal else None
 
     @property
@@ -44,7 +40,6 @@ class LearnedReader:
 
     def read(self, role: Role, text: str) -> Reading:
         acts: dict[Act, Sign] = {}
-        self._turns += 1
         for piece in pieces_of(text):
             encoded = self._model.encode(piece)
             self._memory = self._model.step(self._memory, role, encoded)
@@ -55,16 +50,7 @@ class LearnedReader:
         return Reading(acts, round(self._memory.met, 3))
 
     def read_all(self, turns: Sequence[tuple[Role, str]]) -> list[Reading]:
-        """With no goal, the first turn that asks for an action becomes it, and all are reread."""
-        has_goal, is_new = self._goal_kinds is not None, self._turns == 0
-        readings = [self.read(role, text) for role, text in turns]
-        asked = (
-            text for (_, text), each in zip(turns, readings, strict=True) if each.has(*_ACTIONS)
-        )
-        if has_goal or not is_new or (goal := next(asked, None)) is None:
-            return readings
-        self._begin(goal)
-        return self.read_all(turns)
+        return [self.read(role, text) for role, text in turns]
 
 
 def manner_of(text: str) -> tuple[float, float, float]:
