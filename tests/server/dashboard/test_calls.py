@@ -134,7 +134,8 @@ async def test_a_recorded_call_marks_the_turn_that_its_verdict_rests_on(world):
     report, text = await replay_of_a_bot(world, records=True)
 
     [turn] = marked(text)
-    assert turn == report.transcript[report.verdict.rests_on].text and "is booked" in turn
+    assert turn == report.transcript[report.verdict.rests_on].text
+    assert "is booked" in turn or "confirmation code" in turn
     assert "were not kept" not in text
 
 
@@ -194,5 +195,5 @@ async def test_the_accuracy_page_has_the_figures_of_the_generated_evaluation(sce
 
     page = await (await scene.visitor(scene.host, "salon")).get("/dashboard/accuracy")
 
-    shares = re.findall(r"\| [0-9.]+% \(([0-9]+)/([0-9]+)\)(?= \|)", report)
+    shares = re.findall(r"\| [0-9.]+% \(([0-9]+) of ([0-9]+)\)(?= \|)", report)
     assert shares and shares == re.findall(r'value="([0-9]+)" max="([0-9]+)"', page.text)

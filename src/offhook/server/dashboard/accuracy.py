@@ -8,9 +8,9 @@ from starlette.responses import Response
 
 from offhook.server.dashboard.site import Visit
 
-_SHARE = re.compile(r"<td>([0-9.]+%) \(([0-9]+)/([0-9]+)\)</td>")
+_SHARE = re.compile(r"<td>([0-9.]+%) \(([0-9]+) of ([0-9]+)\)</td>")
 _SHARE_WITH_BAR = (
-    r'<td><b>\1</b> <span class="hint">\2/\3</span>'
+    r'<td><b>\1</b> <span class="hint">\2 of \3</span>'
     r'<meter aria-hidden="true" value="\2" max="\3"></meter></td>'
 )
 
