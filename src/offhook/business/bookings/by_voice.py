@@ -179,7 +179,8 @@ class VoiceAgreements:
     ) -> None:
         business, proposal = self._business, agreement.proposal
         await self._change(agreement).close(tx, done=done, begun=begun)
-        hung_up = business.settings.human_review == "yes"  # before staff had decided
+        # A caller has gone before staff review their request. A delegation needs no review.
+        hung_up = business.settings.human_review == "yes" and not agreement.grant
         if proposal.booking and (done or hung_up):
             outcome = cast(NoticeOutcome, proposal.outcome if done else "declined")
             await business.customers.tell(tx, outcome, proposal.booking, or_ring=hung_up)

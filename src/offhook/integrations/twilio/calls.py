@@ -129,7 +129,10 @@ class TwilioCalls:
     async def text(self, number: str, sender: str, words: str) -> str:
         """Return the message's SID once Twilio has queued it."""
         create = self._account.messages.create_async
-        return str((await self._request(create, to=number, from_=sender, body=words)).sid)
+        try:
+            return str((await self._request(create, to=number, from_=sender, body=words)).sid)
+        except _ServerFault as fault:  # it may have been queued all the same
+            raise Unreachable(str(fault)) from None
 
     async def text_status(self, sid: str) -> str:
         return str((await self._request(self._account.messages(sid).fetch_async)).status)
@@ -152,9 +155,13 @@ class TwilioCalls:
             await asyncio.sleep(pause)
 
 
+class _ServerFault(PeerError):
+    """Twilio answered with a status of 500 or more."""
+
+
 def _refused(refusal: Any) -> OffhookError:
     if getattr(refusal, "status", None) == 401:
         return SettingsError("Twilio does not accept `account_sid` and `auth_token` in [twilio].")
     words = getattr(refusal, "msg", None) or getattr(refusal, "title", "no reason given")
-    kind = Unreachable if getattr(refusal, "status", 0) >= 500 else PeerError  # it may have acted
+    kind = _ServerFault if getattr(refusal, "status", 0) >= 500 else PeerError
     return kind(f"Twilio answered with error {getattr(refusal, 'code', '')}: {words}")
