@@ -139,6 +139,16 @@ def test_a_huge_transcript_is_refused_before_it_takes_memory(results, line, wrap
     assert peak < 8 * len(content)
 
 
+def test_an_endless_list_or_table_of_turns_is_refused_at_the_limit(results):
+    never_read = '"\udcff'.encode(errors="surrogateescape")
+    for name, head, line in (
+        ("a.json", "[", '{"role":"user"},'),
+        ("a.csv", "speaker,text\n", "us,a\n"),
+    ):
+        [refused] = results(name, (head + line * 30_001).encode() + never_read)
+        assert "10,000 turns" in refused.problem
+
+
 def test_another_kind_of_file_plugs_in_by_its_suffix(tmp_path):
     (tmp_path / "a.mp3").touch()
     readers = {".mp3": lambda path: {"turns": [{"speaker": n, "text": path.name} for n in (7, 3)]}}

@@ -13,6 +13,8 @@ from offhook.calls.transcript import Transcript
 from offhook.errors import InputError
 from offhook.verdict.formats import retell, text, vapi
 from offhook.verdict.formats.fields import (
+    MAX_TURNS,
+    TOO_MANY_TURNS,
     Hints,
     as_claim,
     as_moment,
@@ -83,6 +85,8 @@ def calls_in(rows: Iterable[TableRow]) -> Iterator[tuple[int, CallRow]]:
         _, call = gathered.setdefault(call_id, (line, CallRow(cells)))
         call.turns = call.turns or []
         call.turns.append(cells)
+        if len(call.turns) > MAX_TURNS and ("call" in columns or "id" not in columns):
+            raise InputError(f"line {line}: {TOO_MANY_TURNS}")
     for line, call in gathered.values():
         yield from _split_by_id(line, call, columns)
 

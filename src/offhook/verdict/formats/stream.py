@@ -86,12 +86,14 @@ def _join_entries(records: Iterable[Found | None]) -> Iterator[Found]:
         is_part = found is not None and is_entry(found.record)
         if first and not (found and is_part and _call_of(found) == _call_of(first)):
             if not spoiled:
-                too_many = len(entries) > MAX_ENTRIES
-                yield first._replace(record=InputError(TOO_MANY_TURNS) if too_many else entries)
+                yield first._replace(record=entries)
             first, entries = None, []
         if found and is_part:
             first = first or found
-            entries += [found.record][: MAX_ENTRIES + 1 - len(entries)]
+            entries.append(found.record)
+            if len(entries) > MAX_ENTRIES:
+                yield first._replace(record=InputError(f"{TOO_MANY_TURNS}; reading stopped there"))
+                return
             continue
         spoiled = False
         if found:
