@@ -200,4 +200,6 @@ async def _open_roles(
         node.on_drain.append(role.drain)
         node.on_finish.append(role.finish_calls)
     vendors = {vendor.owner: vendor.title for vendor in config.hosted}
-    node.routes += (await open_dashboard(node.runtime, node.parties, vendors, pages_at)).routes
+    dashboard = await open_dashboard(node.runtime, node.parties, vendors, pages_at)
+    node.routes += dashboard.routes
+    node.sockets += dashboard.sockets(node.phones.speech)

@@ -20,7 +20,7 @@ MAX_HOURS = 2
 AT_ONCE = 8
 SAME_SOUND = 0.9
 """Channels that correlate this well are one mixed channel, saved twice."""
-BLEED_DB = -15
+BLEED_DB = -21
 """Sound this far below the other channel's, all through an utterance, has leaked from it."""
 LEVEL = FULL_SCALE / 2
 _BLOCK = 1 << 18
@@ -35,8 +35,14 @@ def read_channels(path: Path) -> list[Samples]:
         import soundfile  # type: ignore[import-untyped]
         import soxr  # type: ignore[import-untyped]
 
+    class Forward(soundfile.SoundFile):  # type: ignore[misc]
+        """Otherwise each read ends in a seek, which costs an MP3 some of its next frames."""
+
+        def seekable(self) -> bool:
+            return False
+
     try:
-        with path.open("rb") as stream, soundfile.SoundFile(stream) as file:
+        with path.open("rb") as stream, Forward(stream) as file:
             if file.frames > MAX_HOURS * 3600 * file.samplerate:
                 raise InputError(f"longer than the limit of {MAX_HOURS} hours")
             if file.channels > 2:

@@ -7,7 +7,7 @@ from starlette.responses import Response
 from offhook.calls.report import CallReport
 from offhook.conversation.ongoing import roll_call
 from offhook.conversation.records.archive import ArchiveSearch, Tally
-from offhook.server.dashboard import search
+from offhook.server.dashboard import search, sound
 from offhook.server.dashboard.call_list import newest_calls
 from offhook.server.dashboard.replay import (
     MAX_SIDE_BY_SIDE,
@@ -80,7 +80,7 @@ async def replay(visit: Visit) -> Response:
         report = await _report(visit, owner, call)
         if business := visit.businesses.get(owner):
             report = await with_session(business, report)
-        replays.append(replay_of(report, owner))
+        replays.append(replay_of(report, owner, sound.tracks(visit, owner, report)))
     return visit.show("replay.html", replays=replays, clock=clock_for(replays))
 
 

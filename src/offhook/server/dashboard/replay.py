@@ -44,6 +44,8 @@ class Replay(Struct, frozen=True):
     readings: list[tuple[float, dict[str, float]]]
     """How likely each counterpart was, from that second on."""
     owner: str | None
+    tracks: Sequence[tuple[str, float]] = ()
+    """The address of each recording, and the second at which it begins."""
 
     @property
     def seconds(self) -> float:
@@ -78,9 +80,11 @@ class Clock(Struct, frozen=True):
         return f"{max(0.0, seconds) / self.seconds:.2%}"
 
 
-def replay_of(report: CallReport, owner: str | None = None) -> Replay:
+def replay_of(
+    report: CallReport, owner: str | None = None, tracks: Sequence[tuple[str, float]] = ()
+) -> Replay:
     entries = entries_of(marked_events(report))
-    return Replay(report, entries, _readings(report), owner)
+    return Replay(report, entries, _readings(report), owner, tracks)
 
 
 def clock_for(replays: Sequence[Replay]) -> Clock:

@@ -17,7 +17,17 @@ from offhook.conversation.records.archive import Archive
 from offhook.errors import StoreError
 from offhook.runtime.context import Runtime
 from offhook.runtime.web.pages import PRIVATE
-from offhook.server.dashboard import accuracy, approvals, calls, receipts, search, waiting
+from offhook.runtime.web.sockets import SocketRoute
+from offhook.server.dashboard import (
+    accuracy,
+    approvals,
+    calls,
+    microphone,
+    receipts,
+    search,
+    sound,
+    waiting,
+)
 from offhook.server.dashboard.access import (
     DASHBOARD_PATH,
     LOGIN_LIFETIME,
@@ -62,6 +72,7 @@ _PRIVATE: list[tuple[str, str, Page]] = [
     ("GET", "/", calls.listing),
     ("GET", "/live", calls.live),
     ("GET", "/replay", calls.replay),
+    ("GET", "/sound/{owner}/{call}/{number}", sound.download),
     ("GET", "/receipts/{owner}/{receipt}", receipts.for_visitor),
     ("POST", "/receipts/{owner}/{receipt}", receipts.for_visitor),
     ("GET", "/search", search.page),
@@ -73,6 +84,7 @@ _PRIVATE: list[tuple[str, str, Page]] = [
     ("POST", "/desk/{business}/inbox", inbox.act),
     ("GET", "/desk/{business}/settings", settings.page),
     ("POST", "/desk/{business}/settings", settings.act),
+    ("GET", "/desk/{business}/call", microphone.page),
     ("GET", "/approvals", approvals.page),
     ("POST", "/approvals", approvals.act),
     ("GET", "/accuracy", accuracy.page),
@@ -94,6 +106,9 @@ class Dashboard:
                 for method, path, page in _PRIVATE
             ),
         ]
+
+    def sockets(self, open_speech: microphone.OpenSpeech) -> list[SocketRoute]:
+        return [microphone.socket_route(self._site, self._cookie, open_speech)]
 
     def _guarded(self, page: Page) -> Callable[[Request], Awaitable[Response]]:
         async def serve(request: Request) -> Response:

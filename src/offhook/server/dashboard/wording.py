@@ -89,6 +89,7 @@ PAGES = Pages(
     "dashboard.js",
     "live.js",
     "calendar.js",
+    "microphone.js",
     stylesheet="desk.css",
     results=RESULTS,
     tone=_tone,

@@ -1,4 +1,5 @@
 // A replay reads without this. It adds playback.
+const MAX_DRIFT = 0.25; // seconds between the sound and the words
 const minutes = (s) => `${Math.floor(s / 60)}:${String(Math.floor(s % 60)).padStart(2, "0")}`;
 
 function player(root) {
@@ -30,7 +31,20 @@ function player(root) {
     }
   }
 
+  function keepSoundInStep(playing) {
+    for (const sound of all("audio", root)) {
+      const at = now - sound.dataset.from;
+      if (!playing || at < 0 || at >= sound.duration) sound.pause();
+      else {
+        sound.playbackRate = speed.value;
+        if (!sound.seeking && Math.abs(sound.currentTime - at) > MAX_DRIFT * speed.value) sound.currentTime = at;
+        if (sound.paused) sound.play().catch(() => {}); // the words go on without it
+      }
+    }
+  }
+
   function pause() {
+    keepSoundInStep(false);
     cancelAnimationFrame(frame);
     frame = null;
     button.textContent = "Play";
@@ -41,6 +55,7 @@ function player(root) {
     const step = (time) => {
       show(now + (Math.max(0, time - before) / 1000) * speed.value);
       before = time;
+      keepSoundInStep(true);
       if (now < length) frame = requestAnimationFrame(step);
       else pause();
     };
