@@ -14,6 +14,7 @@ import tempfile
 import time
 from collections import Counter
 from collections.abc import Awaitable
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -32,7 +33,7 @@ AT_ONCE = (2, 2, 6, 10)
 """Calls in each round. The headline is of the rounds with the fewest."""
 PEER_AT_ONCE = (1, 2)
 GOAL_MS, TAIL_GOAL_MS = 650, 1100
-ROUND_S = 45
+ROUND_S = 42
 """No turn is begun later than this in a call."""
 STAGGER_S = 6
 """The calls of a round begin over this long, as real ones do not speak in step."""
@@ -100,7 +101,7 @@ async def _book(address: str, person: Person, log: Path) -> list[Exchange]:
         line = person.lines["request"]
         while wire.is_up and time.monotonic() < ends:
             since = len(lines())
-            turn = await _exchange(wire, line)
+            turn = await _exchange(wire, line, ends)
             turns.append(turn._replace(heard=noted("them", since), reply=noted("us", since)))
             line = person.answer(turns[-1].reply)
     return turns
@@ -108,17 +109,21 @@ async def _book(address: str, person: Person, log: Path) -> list[Exchange]:
 
 async def _replay(port: int, script: list[Exchange]) -> list[Exchange]:
     ends = time.monotonic() + ROUND_S
-    async with over_a_stream(f"ws://127.0.0.1:{port}/", [turn.reply for turn in script]) as wire:
+    replies = [turn.reply or "You're booked." for turn in script]  # the last is not waited for
+    async with over_a_stream(f"ws://127.0.0.1:{port}/", replies) as wire:
         await asyncio.sleep(1.5)  # for its pipeline to start
-        return [await _exchange(wire, turn.line) for turn in script if time.monotonic() < ends]
+        return [
+            await _exchange(wire, turn.line, ends) for turn in script if time.monotonic() < ends
+        ]
 
 
-async def _exchange(wire: Wire, line: Line) -> Exchange:
+async def _exchange(wire: Wire, line: Line, ends: float) -> Exchange:
     ended = await wire.say(line.sound)
     began = ended - len(line.sound) / RATE
     while not (wire.sounds and wire.sounds[-1] > ended) and time.monotonic() < ended + NO_REPLY_S:
         await asyncio.sleep(0.05)
-    await _until_quiet(wire)
+    with suppress(TimeoutError):
+        await asyncio.wait_for(_until_quiet(wire), max(ends - time.monotonic(), 0.3))
     first = next((at for at in wire.sounds if at > ended), ended + NO_REPLY_S)
     return Exchange(line, 1000 * (first - ended), any(began < at <= ended for at in wire.sounds))
 

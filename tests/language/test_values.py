@@ -203,3 +203,18 @@ def test_names(text, asked, expected):
 )
 def test_a_later_spelling_changes_the_part_that_it_is_about(name, text, expected):
     assert respell(name, text) == expected
+
+
+@pytest.mark.parametrize(
+    ("heard", "code"),
+    [
+        ("Your reference is 6, X as in X-ray, K as in kilo, 7, anything else.", "6XK7"),
+        ("The references E as in echo 6, X as in X ray, 4. Goodbye.", "E6X4"),
+        ("Your references J as in Juliet. 8, 7, and as in November. Anything else?", "J87N"),
+        ("Your reference is 3. W as in whiskey for F as in Foxtrot.", "3W4F"),
+        ("Your code is 7, 2, B as in Bravo. 2 people are booked.", "72B"),
+        ("Your code is 7, 2, B as in Bravo for 2 people.", "72B"),
+    ],
+)
+def test_a_code_by_example_is_whole_however_a_recognizer_breaks_it_up(heard, code):
+    assert [each.value for each in read_codes(heard)] == [code]

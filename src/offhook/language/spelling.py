@@ -12,6 +12,7 @@ MAX_CAPITALS = 10
 MAX_CHUNK = 4
 _VOWELS = frozenset("aeiouy")
 _PAUSES = frozenset(",-/")
+_STOPS = _PAUSES | {"."}
 
 
 class Run(NamedTuple):
@@ -36,11 +37,16 @@ def spelled_runs(turn: Scan, *, by_sound: bool = False, chunks: bool = False) ->
     separators = listed(turn.language, "separators") | _PAUSES
     while at < len(words):
         pieces: list[str] = []
-        first, last, repeat = at, at, 1
+        first, last, repeat, by_example = at, at, 1, False
         while at < len(words):
             plain = words[at].plain
             piece, length = _example(words, at, turn.language, bool(pieces))
+            # Among letters that are given by example, a recognizer's stops and words mean less.
+            among = bool(pieces) and _goes_on(turn, at + 1, after_example=by_example)
+            by_example |= bool(piece)
             piece = piece or _piece(turn, at, pieces, by_sound=by_sound)
+            if not piece and among and table["sounds_like"].get(plain, "").isdecimal():
+                piece = table["sounds_like"][plain]
             if not piece and chunks and pieces and _is_chunk(turn, at):
                 piece = plain.upper()
             if plain in table["repeats"]:
@@ -48,12 +54,27 @@ def spelled_runs(turn: Scan, *, by_sound: bool = False, chunks: bool = False) ->
             elif piece:
                 pieces.append(piece[0] * (repeat - 1) + piece)
                 repeat, last = 1, at + length - 1
+            elif among and plain == ".":
+                pass
             elif not (pieces and (plain in separators or _is_inner_stop(words, at))):
                 break
             at += length
         if pieces:
             yield Run(pieces, first, last)
         at = max(at, first + 1)
+
+
+def _goes_on(turn: Scan, at: int, *, after_example: bool) -> bool:
+    """Whether a letter by example comes next, or after one, a digit that is said singly."""
+    words = turn.words
+    ahead = next((n for n in range(at, len(words)) if words[n].plain not in _STOPS), None)
+    if ahead is None:
+        return False
+    if _example(words, ahead, turn.language, True)[0]:
+        return True
+    then = words[ahead + 1].plain if ahead + 1 < len(words) else "."
+    is_digit = len(words[ahead].plain) == 1 and words[ahead].plain.isdecimal()
+    return after_example and is_digit and (len(then) == 1 or then in _STOPS)
 
 
 def _is_chunk(turn: Scan, at: int) -> bool:
@@ -84,6 +105,9 @@ def _example(words: Sequence[Word], at: int, language: str, within: bool) -> tup
         if following[skipped:end] != link or len(following) <= end:
             continue
         example = following[end]
+        rest = [word.plain for word in words[at + end + 2 : at + end + 4]]
+        if example == "x" and "ray" in rest and rest[0] in ("-", "ray"):
+            return "X", end + 3 + rest.index("ray")
         if not (example.isalpha() and len(example) >= STEM_LETTERS and said.isalpha()):
             continue
         # The word is heard better than its letter: "B as in Victor", "and as in November".

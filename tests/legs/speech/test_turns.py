@@ -190,11 +190,11 @@ async def test_a_long_text_starts_before_it_is_all_made_and_has_no_gap_that_ends
     assert np.diff(sounded).max() < 0.6
 
 
-async def test_letters_that_sound_alike_are_spelt_with_a_word():
+async def test_the_letters_of_a_code_are_spelt_with_a_word():
     voice = SlowVoice()
     await voice.render("The code is K 7, V 2. Plan B is 1 2 3.")
     assert voice.asked == [
-        ("The code is K, 7, V as in Victor, 2.", "en"),
+        ("The code is K as in Kilo, 7, V as in Victor, 2.", "en"),
         ("Plan B is 1 2 3.", "en"),
     ]
 
@@ -277,7 +277,7 @@ async def test_a_draft_is_dropped_when_they_go_on_and_all_is_read_again():
 
 async def test_a_long_turn_is_recognized_while_it_goes_on():
     ears = DraftingEars("We open at nine.", "Shall I book it?")
-    async with talking(babble(6000), silence(300), babble(1200), ears=ears) as talk:
+    async with talking(babble(4000), silence(300), babble(1200), ears=ears) as talk:
         assert await talk.listen() == "We open at nine. Shall I book it?"
     assert ears.clips[1] < 2
 

@@ -1,8 +1,8 @@
 """Matches a caller's words to the settings: a service, a provider, one of the owner's answers."""
 
 from collections.abc import Iterator, Sequence
-from difflib import SequenceMatcher
-from itertools import takewhile
+from difflib import SequenceMatcher, get_close_matches
+from itertools import pairwise, takewhile
 from typing import NamedTuple
 
 from offhook.business.desk.schedule import ScheduleSettings
@@ -16,6 +16,7 @@ MIN_TELLING_CHARS = 4
 MISHEARD = 0.75
 """A word this like one of ours is taken for it."""
 NAME_AFTER_WITH = 0.6
+LEAST_LIKENESS = 0.72
 LINK_WORDS = 4
 """At most, between two services of one list: "a cut and then a color"."""
 
@@ -53,6 +54,18 @@ def find_services(text: str, services: Sequence[ServiceSettings]) -> list[Mentio
             parts.append(Mention(ids, word.start, word.end, whole=False))
     kept = [part for part in parts if not whole or any(are_listed(text, part, m) for m in whole)]
     return _with_denials(text, [*whole, *kept])
+
+
+def sounding_like(text: str, services: Sequence[ServiceSettings]) -> tuple[str, ...]:
+    """The one service that a recognizer may have miswritten, as "blow-up" for "blowout"."""
+    words = plain_words(text)
+    heard = [*words, *map("".join, pairwise(words))]
+    alike = tuple(
+        each.id
+        for each in services
+        if get_close_matches("".join(plain_words(each.name)), heard, 1, LEAST_LIKENESS)
+    )
+    return alike if len(alike) == 1 and listed("en", "denials").isdisjoint(words) else ()
 
 
 def are_listed(text: str, one: Mention, other: Mention) -> bool:

@@ -229,6 +229,8 @@ class Hearing:
         offered = settings.desk.offered()
         named = catalogue.find_services(self._rest, offered) if not settings.desk.tables else []
         turn.services = tuple(dict.fromkeys(each for mention in named for each in mention.ids))
+        if self._asked == "service" and not turn.services and "?" not in self._rest:
+            turn.services = catalogue.sounding_like(self._rest, offered)
         least = HINTED if self._is_open and not reading.has(*WANTS) else LIKELY
         topics = [topic for act, topic in _TOPICS.items() if reading.has(act, at_least=least)]
         if "price" in topics and not turn.services and reading.has("ask_other"):

@@ -59,7 +59,8 @@ what you are told here or by a tool, and say so if you do not know.
 _ANSWERS: dict[Expected, tuple[Asked, ...]] = {
     "request": ("purpose", "anything_else", "correction"),
     "yes_no": ("consent", "staff", "callback", "presence", "new_or_old", "pass_on"),
-    "when": ("when", "day", "time", "booked_day", "offer"),
+    "when": ("when", "time", "offer"),
+    "day": ("day", "booked_day"),
     "choice": ("service", "provider", "which_booking"),
     "count": ("party",),
     "name": ("name",),

@@ -24,6 +24,7 @@ from offhook.caller.voice.task import VoiceTask
 from offhook.calls import tasks
 from offhook.calls.report import Outcome
 from offhook.conversation.atep_client import Progress
+from offhook.conversation.phrases import language_for
 from offhook.conversation.saying import say_code
 from offhook.conversation.talk import PATIENCE_S, Talk
 from offhook.errors import CallEnded, UsageError
@@ -105,6 +106,7 @@ class VoiceCall:
             is_revoked=partial(self._platform.authority.is_revoked, self._order.timeline.id),
             judge=judging.verdict,
         )
+        self._talk.prepare(*PHRASES.tables[language_for(self._talk.language)]["say"].values())
         self._talk.prime(wish.principal.name, wish.service, wish.provider or "")
         errand = VoiceTask(self.line, record, hooks, is_last=len(self._ledger.left) == 1)
         wait, self._first_wait = self._first_wait, 0.0

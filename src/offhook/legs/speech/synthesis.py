@@ -30,8 +30,8 @@ QUIET_DBM = -40
 _FRAME = count(FRAME_MS)
 _LONG_NUMBER = re.compile(r"\+?(\d{7,})")
 _SPELT = re.compile(r"\b(?:[A-Z0-9],? ){2,}[A-Z0-9]\b")
-_ALIKE = "Alpha Bravo Charlie Delta Echo Fox Golf Mike November Papa Sierra Tango Victor Zulu"
-"""For the letters that a telephone line makes alike."""
+_ALPHABET = """Alpha Bravo Charlie Delta Echo Foxtrot Golf Hotel India Juliet Kilo Lima Mike
+November Oscar Papa Quebec Romeo Sierra Tango Uniform Victor Whiskey X-ray Yankee Zulu"""
 _SENTENCE_END = re.compile(r"(?<=[.!?])(?<!\b[A-Z][a-z]\.)(?<!\bMrs\.)(?<!\b[A-Za-z]\.) ")
 """Not after "Dr." or an initial."""
 _COMMA = re.compile(r"(?<=[^\W\d]{2}[,;:]) (?!\w\b)")
@@ -191,7 +191,7 @@ def _tightened(sound: Samples, lead_ms: int) -> Samples:
 
 def _spell_out(code: re.Match[str]) -> str:
     """Turns "B 4 K" into "B as in Bravo, 4, K"."""
-    words = {word[0]: f"{word[0]} as in {word}" for word in _ALIKE.split()}
+    words = {word[0]: f"{word[0]} as in {word}" for word in _ALPHABET.split()}
     if words.keys().isdisjoint(code[0]):
         return code[0]
     return ", ".join(words.get(each, each) for each in code[0] if each.isalnum())

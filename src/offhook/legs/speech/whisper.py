@@ -151,7 +151,7 @@ def _transcribe(model: Any, clip: Samples, language: str | None, context: Contex
     if not _has_speech(signal):
         return ""
     window = max(SHORTEST_WINDOW_SECONDS, len(signal) / MODEL_HZ + TRAILING_SECONDS)
-    reading = _read(model, signal, window, language, context.prompt)
+    reading = _read(model, signal, window, language, _hint(context))
     stammers = _TOO_MANY_DIGITS.search(reading.text)
     if reading.score < WORST_SCORE or stammers or _is_parroted(reading.text, context):
         reading = _read(model, signal, window + SECOND_TRY_SECONDS, language, "")
@@ -191,6 +191,11 @@ def _language(model: Any, encoded: object, expected: str, seconds: float) -> str
         if odds >= OTHER_LANGUAGE_ODDS and (heard := token.strip("<|>")) in LANGUAGES:
             return str(heard)
     return expected
+
+
+def _hint(context: Context) -> str:
+    """Whisper skips a first word that its prompt has just said, so names must not come last."""
+    return context.prompt if context.question or not context.prompt else f"{context.prompt}. OK."
 
 
 def _is_parroted(text: str, context: Context) -> bool:
