@@ -18,14 +18,7 @@ _DIGITS_MEET_LETTERS = r"(?<=\d)(?=[^\W\d])|(?<=[^\W\d])(?=\d)"
 _CURRENCY = "USD|EUR|GBP"
 _TIME_OR_SUM = rf"\d\d?H\d\d|\d{{1,4}}(?:[AP]M|ST|ND|RD|TH|{_CURRENCY})|(?:{_CURRENCY})\d{{1,4}}"
 _WRITTEN_CODE = rf"\b(?!(?:{_TIME_OR_SUM})\b)(?=[A-Z]*\d)(?=\d*[A-Z])[A-Z\d]{{4,}}\b"  # K7AM
-_SPELT_CODE = r"\b(?:(?:[A-Z],? as [ia]n \w+|[A-Z\d]\b(?!:))[ ,-]*){4,}"  # K as in kilo, 7, A M
-_CODE = re.compile(f"{_SPELT_CODE}|{_WRITTEN_CODE}")
 _CODE_OR_SEAM = re.compile(f"({_WRITTEN_CODE})|{_DIGITS_MEET_LETTERS}")
-
-
-def without_codes(text: str) -> str:
-    """In a reference such as "K 7 A M" there is no time of day."""
-    return _CODE.sub(" code ", text)
 
 
 def spoken_words(text: str) -> list[str]:
@@ -79,4 +72,4 @@ class Phrasebook:
 
 
 COMMON = Phrasebook("offhook.conversation")
-"""What both sides of a call say and hear."""
+"""What both sides of a call say."""

@@ -20,11 +20,12 @@ from offhook.caller.voice.tools import (
 )
 from offhook.conversation.brains.brain import Brain, Situation
 from offhook.conversation.brains.tools import Agree, HangUp, Tool
-from offhook.language.reader import FAINTEST
 from offhook.language.words import fold
 from offhook.verdict.robot_question import asks_if_robot
 
 MAX_SECRET_REQUESTS = 2
+SLIGHT = 0.1
+"""Enough of a sign to go by, where the alternative is to say that we did not follow."""
 STEM_LETTERS = 5
 """Words that begin alike for this long, such as "insurer" and "insurance", are about one thing."""
 
@@ -61,7 +62,7 @@ class CallerBrain(Brain):
         record = self._record
         if record.asks_aside or "?" in record.text:
             unshared = tuple(name for name in record.wish.facts if name not in record.shared)
-            if unshared or record.asks_aside or record.reading.has("ask_other", at_least=FAINTEST):
+            if unshared or record.asks_aside or record.reading.has("ask_other", at_least=SLIGHT):
                 return ShareFacts(unshared)
         if record.stands:
             return self._closing()
@@ -75,14 +76,16 @@ class CallerBrain(Brain):
         if wish.kind == "goal" or record.was_refused:
             return None
         has_asked = record.times_asked["accept"] or record.times_asked["read_back"]
-        if record.confirmed or has_asked or record.reading.has("listen"):
+        may_be_done = record.reading.has("done", "side_done", "listen", at_least=SLIGHT)
+        if record.confirmed or has_asked or may_be_done or record.replies_to == "no_extra":
             return Ask("time") if wish.timed and not record.start else ReadBack()
         return None
 
     def _reply(self) -> Tool | None:
         record, offer, has = self._record, self._record.offer, self._record.reading.has
         if record.setback:
-            return Wait() if record.setback == "unsure" else HangUp()
+            may_go_on = record.setback == "unsure" or (record.setback == "refused" and has("undo"))
+            return Wait() if may_go_on else HangUp()
         if offer.differs:
             return Decline()
         if has("repeat") and not record.asks:
@@ -95,12 +98,17 @@ class CallerBrain(Brain):
             start = record.start if record.start in offer.fitting else offer.fitting[0]
             assert start
             return AcceptTime(start.date(), f"{start:%H:%M}")
+        if record.has_extra and not (record.confirmed or record.asks or record.wish.kind == "goal"):
+            return Decline() if record.request_heard else StateRequest()
+        if has("check") and record.replies_to == "no_extra" and not offer.fitting:
+            return Repeat()  # a yes now could pass for one to the extra
+        if has("check") and record.start and not (record.says_done or record.stands or record.asks):
+            return self._share() if record.offers_a_choice else Agree()
         if not (record.stands and record.has_code):
             if record.asks:
                 return Tell(record.asks)
             if record.asks_aside and not (record.stands and has("more")):
-                names = self._facts_asked_for()
-                return ShareFacts(names) if names else None
+                return self._share()
         if record.is_waiting:
             return Wait()
         if record.confirmed:
@@ -114,8 +122,6 @@ class CallerBrain(Brain):
             record.request_heard or record.times_asked["accept"]
         ):
             return StateRequest()  # they talked over it
-        if record.has_extra and wish.kind != "goal":
-            return Decline()
         if has("ask_purpose") or (has("hello") and record.reading.likely == {"hello"}):
             return ReadBack() if record.ever_done else StateRequest()
         if has("listen") or (wish.is_question and not has("bye", "check", "offer")):
@@ -133,10 +139,12 @@ class CallerBrain(Brain):
             return Agree() if has("check") else ReadBack()
         return HangUp() if has("bye") else None
 
-    def _facts_asked_for(self) -> tuple[str, ...]:
+    def _share(self) -> Tool | None:
+        """The facts that share a word with their question. With none, another brain may know."""
         asked = _stems(self._record.question)
         facts = self._record.wish.facts.items()
-        return tuple(name for name, value in facts if asked & _stems(f"{name} {value}"))
+        names = tuple(name for name, value in facts if asked & _stems(f"{name} {value}"))
+        return ShareFacts(names) if names else None
 
 
 def _stems(text: str) -> set[str]:

@@ -16,8 +16,8 @@ from offhook.verdict.detector import DECIDED_CONFIDENCE, Detection, detect
 
 SPEAKING: tuple[Mode, ...] = ("person", "bot", "dialtone")
 """The modes in which we have a conversation. The others face a recording."""
-BOT_CONFIDENCE = 0.9
-"""A receptionist's greeting alone often sounds 80% like a bot's."""
+BOT_CONFIDENCE = 0.99
+"""A receptionist's greeting alone often sounds 90% like a bot's."""
 
 
 class OtherSide:

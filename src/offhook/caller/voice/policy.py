@@ -270,6 +270,7 @@ class CallerPolicy(Policy):
         _check(record.reading.has("check"), "They have not asked for a yes to our request.")
         is_settled = record.start and record.start in (record.offer.fitting or [record.start])
         _check(is_settled or not wish.timed, "No time is agreed. Use accept_time.")
+        record.has_extra |= record.declined_extras  # a yes must not pass for one to the extra
         words = wish.say(f"yes_{wish.kind}", record.start, provider=record.provider)
         return await self.speak(words, "accept")
 
@@ -279,8 +280,9 @@ class CallerPolicy(Policy):
             is_open = record.has_extra or wish.is_question or wish.kind == "goal"
             _check(is_open, "What they offered is what we asked for.")
             record.charge = None if record.has_extra else record.charge
+            words = "no_to_extra" if record.has_extra and wish.kind == "book" else "cannot_agree"
             record.has_extra = False
-            return await self.speak(wish.say("cannot_agree"))
+            return await self.speak(wish.say(words), "no_extra")
         is_final = record.offer.differs == "request" and record.reading.has("no")
         is_final |= (
             record.says_done and record.offer.differs != "time" and record.replies_to == "decline"

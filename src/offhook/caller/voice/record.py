@@ -26,7 +26,7 @@ TURNS_QUOTED = 3
 Asked = (
     Topic
     | Literal["request", "accept", "decline", "read_back", "presence", "join", "secret"]
-    | Literal["name", "other"]
+    | Literal["name", "no_extra", "other"]
 )
 """What our last words were for. An answer belongs to them only if they were heard to the end."""
 Setback = Literal[
@@ -192,9 +192,10 @@ class TaskRecord:
         self.charge, self.confirmed, self.read_back = None, False, False
 
     def hear(self, text: str) -> None:
-        before = copy(self._reader)
         self.text = text
-        reading = self._with_question(text, self._reader.read("business", text))
+        reading = self._with_offer(
+            text, self._with_question(text, self._reader.read("business", text))
+        )
         asked, self.awaited = self.awaited, None
         self.reading, self.replies_to, self.offer = reading, asked, Offer()
         self.says_done = False
@@ -202,6 +203,11 @@ class TaskRecord:
         is_asked = "?" in text or self.asks_aside or reading.has("condition", "ask_code")
         self.wants_secret = reading.has("ask_birth") or ("secret" in heard and is_asked)
         self.has_extra = reading.has("extra", at_least=HINTED if "?" in text else 0.5)
+        if self.wish.kind == "message" and "condition" in reading.acts:
+            # "I'll tell her" puts off any other request, and is all that a message asks.
+            acts = dict(reading.acts)
+            acts["will"] = acts.pop("condition")
+            self.reading = reading = Reading(acts, reading.met)
         if self.is_waiting:
             self.awaited = asked
         if not self.is_under_way:
@@ -212,7 +218,7 @@ class TaskRecord:
         elif self.wish.is_question:
             self._hear_answer(text, reading, asked)
         elif asked != "who" or reading.has("undo"):
-            words = standing_words(text, reading, lambda each: copy(before).read("business", each))
+            words = standing_words(text, reading, self._alone)
             self._hear_terms(words, reading, asked)
             self._hear_charge(text, reading, asked)
             self._hear_confirmation(text, reading, asked)
@@ -312,6 +318,14 @@ class TaskRecord:
         sign = Sign(self.question, max(alone.confidence(likeliest), LIKELY))
         return Reading({**reading.acts, likeliest: sign}, reading.met)
 
+    def _with_offer(self, text: str, reading: Reading) -> Reading:
+        """An offer is easily missed after a refusal in the same turn."""
+        *before, last = sentences(text) or [""]
+        if not before or reading.has("offer") or not reading.has("no", "undo"):
+            return reading
+        sign = self._alone(last).acts.get("offer")
+        return Reading({**reading.acts, "offer": sign}, reading.met) if sign else reading
+
     def _hear_terms(self, words: str, reading: Reading, asked: Asked | None) -> None:
         wish = self.wish
         concerns_it = asked == "time" or reading.has(*_NAMES_TERMS, "side_done", at_least=HINTED)
@@ -341,6 +355,8 @@ class TaskRecord:
         offer, is_against = self.offer, reading.has(*_AGAINST, at_least=0.3)
         claims = reading.has("done", at_least=SURE if reading.has("no", "offer") else 0.5)
         claims &= not reading.has("undo", "condition", "listen")
+        is_new = offer.fitting and self.start not in offer.fitting
+        claims &= not (is_new and self._alone(text).has("offer") and not reading.has("code"))
         self.says_done = claims and asked != "presence"
         may_have = (offer.differs or asked == "decline") and reading.has(
             "done", "side_done", at_least=HINTED
@@ -364,7 +380,9 @@ class TaskRecord:
         self.confirmed |= self.says_done
         if offer.differs or (reading.has("undo") and not self.says_done):
             self.confirmed = False
-            self.start = self.wish.exact if offer.differs == "time" else self.start
+            self.read_back = False
+            if offer.differs in ("time", None):
+                self.start = self.wish.exact
         if offer.differs or (reading.has("no") and asked != "cost"):
             self.was_refused = not self.says_done or bool(offer.differs)
         if asked == "code" or reading.has("code", "done", at_least=HINTED):
