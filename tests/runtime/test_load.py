@@ -80,4 +80,7 @@ async def test_finishing_takes_no_calls_and_outlasts_the_gaps_in_a_session(load)
 async def test_fewer_are_admitted_as_work_slows_before_any_is_late(load, store):
     store.delay = SLOW_SECONDS / 2
     await admitted(load, 1)
-    assert 0 < sum(load.admits() for _ in range(100)) + await admitted(load, 0.2) < 15
+    await asyncio.sleep(SLOW_SECONDS)
+
+    assert sum(load.admits_call() for _ in range(100)) in (1, 2, 3)
+    assert load.admits()  # the session of a call that got through

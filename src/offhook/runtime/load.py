@@ -24,7 +24,7 @@ SLOW_SECONDS = 0.2  # a reply takes several transactions, and is due within two 
 LOCK_QUEUE_SECONDS = 0.1  # less, as each work in such a queue also waits for all before it
 PROBE_EVERY_SECONDS = 0.05
 STALE_SECONDS = 1
-MAX_UNMEASURED = 32  # admissions while one probe is under way; fewer as probes slow down
+MAX_UNMEASURED = 32  # admissions while one probe is under way; fewer calls as probes slow down
 TRICKLE = Rate(10, 20)  # so few are not the cause of any slowness, and are never refused
 RETRY_SECONDS = 2
 QUIET_SECONDS = 1  # longer than the gap between a session's messages
@@ -46,9 +46,9 @@ class Load:
         self.draining = False
 
     def admits_call(self) -> bool:
-        return not self.draining and self.admits()
+        return not self.draining and self.admits(is_call=True)
 
-    def admits(self) -> bool:
+    def admits(self, *, is_call: bool = False) -> bool:
         """Whether to begin something new. One slow probe is a hiccup; two running are a queue."""
         now = self._now()
         if not self._probing and now - self._began >= PROBE_EVERY_SECONDS:
@@ -61,7 +61,8 @@ class Load:
         delay = min(last, max(before, under_way))
         queueing = delay > SLOW_SECONDS or self._store.lock_queue_seconds() > LOCK_QUEUE_SECONDS
         in_trickle = now - self._admitted[0] >= TRICKLE.seconds
-        room = min(MAX_UNMEASURED, SLOW_SECONDS / delay) if delay else MAX_UNMEASURED
+        # Calls are turned away first, so that those that got through can open their sessions.
+        room = min(MAX_UNMEASURED, SLOW_SECONDS / delay) if is_call and delay else MAX_UNMEASURED
         if not in_trickle and (queueing or self._unmeasured >= room):
             self.refused += 1
             return False
