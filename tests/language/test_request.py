@@ -55,6 +55,15 @@ def agreed(record):
         (["B done side_tell | You're booked. We close at 10 pm."], ("2027-01-08", "19:00", 2)),
         (["B done | Booked for 7, so come by 6:45 pm."], ("2027-01-08", "19:00", 2)),
         (["B done | You're booked. Get here at 6:45."], ("2027-01-08", "19:00", 2)),
+        (["B done | Booked for two people. Arrive by 6:40."], ("2027-01-08", "19:00", 2)),
+        (
+            [
+                "B offer | Friday at 5 pm or Sunday at 9 am?",
+                "C yes | The Sunday one.",
+                "B done | Done.",
+            ],
+            ("2027-01-10", "09:00", 2),
+        ),
         (["B done more | booked anything else for you today"], ("2027-01-08", "19:00", 2)),
         (
             ["B done | Booked for Saturday.", "C yes tell | Saturday is fine too."],

@@ -51,11 +51,11 @@ class Negotiation:
     def hear_caller(self, text: str, reading: Reading, before: Collection[Act]) -> None:
         asked = next((item for act, item in _ASKS.items() if act in before), None)
         choice = read_choice(text) if len(self._offered) > 1 else None
-        if len(self._offered) > 1:  # "six" is then a time, and "the last one" is not
-            asked = "time" if choice is None else None
+        if len(self._offered) > 1:  # "six" is then a time, and "the morning one" is not
+            asked = "time" if choice is None and not read_times(text) else None
         is_aside = reading.has("side_tell", "side_yes") or "ask_birth" in before
         matters = reading.has(*_ON_THE_REQUEST, at_least=HINTED) or not is_aside
-        named = self._read_wish(text, asked) if matters else []
+        named = self._read_wish(text, asked) if matters and not text.startswith("[DTMF") else []
         if self._accepts(reading, named, before):
             self._accept(named, choice)
             self._has_changed = True
@@ -138,7 +138,9 @@ class Negotiation:
             return []
         money, near = "amount" in self._items, self.current.time
         named = read_terms(text, asked=asked, money=money, today=self.today, near=near)
-        return [each for each in named if not _is_deadline(each)] if asked is None else named
+        if asked is None:
+            named = [replace(each, span=None) if _is_deadline(each) else each for each in named]
+        return [each for each in named if each != Terms()]
 
     def _read_wish(self, text: str, asked: Item | None = None) -> list[Terms]:
         if not self._items:
@@ -153,11 +155,12 @@ class Negotiation:
             self.current = self.current.updated(terms, self.today)
 
     def _allow(self, named: Sequence[Terms], *, replacing: bool = False) -> None:
-        """An exact value takes the place of earlier ranges, and a correction of all values."""
+        """An exact day takes the place of a range of days, and a correction of every value."""
         for item, earlier in self._wanted.items():
             new = [terms for terms in named if terms.names(item)]
             if any(getattr(terms, item) for terms in new):
-                earlier[:] = [] if replacing else [old for old in earlier if getattr(old, item)]
+                kept = [old for old in earlier if item != "day" or old.day]
+                earlier[:] = [] if replacing else kept
             earlier += new
 
     def _offer(self, named: list[Terms]) -> None:
@@ -248,5 +251,4 @@ class Negotiation:
 def _is_deadline(terms: Terms) -> bool:
     """A range with one end, as in "come by 6:45" and "nothing to eat after eight"."""
     span = terms.span
-    is_open = span is not None and bool(span.earliest) != bool(span.latest)
-    return is_open and not (terms.day or terms.time or terms.party)
+    return span is not None and bool(span.earliest) != bool(span.latest) and not terms.day
