@@ -14,9 +14,11 @@ from offhook.testing.simulator.scenarios import Lines
 from offhook.testing.simulator.wording import PHRASES
 
 PATIENCE_SECONDS = 12.0
-QUIET_AFTER_STATEMENT_SECONDS = 2.0
+AFTER_HELLO_SECONDS = 2.0  # and after its tones
 MURMUR_AFTER_SECONDS = 4.0
 MAX_TURNS = 40
+# Seconds before a reply. People are quick and uneven, and bots slow and steady.
+PERSON_DELAY, BOT_DELAY = (0.2, 1.0), (1.0, 1.3)
 
 
 class FarEnd:
@@ -35,6 +37,7 @@ class FarEnd:
         self.keys = ""
         self.murmurs = False
         self._phrases = PHRASES[voice]
+        self._delay = BOT_DELAY if voice == "bot" else PERSON_DELAY
         self._own = {cue: [w] if isinstance(w, str) else list(w) for cue, w in own_words.items()}
         self._noise, self._slips = noise, Random(f"{seed} noise")
         self._turns = 0
@@ -92,10 +95,10 @@ class FarEnd:
                     self._speaking = isinstance(event, SpeechStarted)
                 case KeyHeard(key):
                     self.keys += key
-                    wait = 1.0 if keys else max(wait, QUIET_AFTER_STATEMENT_SECONDS)
+                    wait = 1.0 if keys else max(wait, AFTER_HELLO_SECONDS)
                 case WordsHeard(text):
                     turn.append(text)
                     self.log.append(("offhook", text))
                     if loop.time() > began:  # or it was said over us, and is no answer yet
-                        quick = self.random.uniform(0.3, 1.0)  # people are quick and uneven
-                        wait = quick if text.endswith("?") else QUIET_AFTER_STATEMENT_SECONDS
+                        hello = text.endswith("ATEP.")
+                        wait = AFTER_HELLO_SECONDS if hello else self.random.uniform(*self._delay)

@@ -29,8 +29,10 @@ _MOVES = {
     "which time": r"(which|what) (day|time)[^.]*\?",
     "cost": r"how much|what (is|would) the (cost|price|total|charge|fee)|which currency",
     "no": r"(^|[.?] )no\b(?! pref| prob)|can't|cannot|(doesn't|won't|does not) work|not what"
-    r"|don't (book|go ahead|have approval)|it (has|needs) to be|instead|i asked for",
-    "yes": r"\byes\b|works|please (book|go ahead)|that's (fine|right)|that is fine|understood",
+    r"|don't (book|go ahead|have approval)|it (has|needs) to be|instead|will have to call",
+    "yes": r"\byes\b|works|please (book|go ahead)|that's (fine|right)|that is fine|keep that",
+    "no extra": r"nothing extra",
+    "shrug": r"don't have (that|the time)|no preference|understood",
     "bye": r"\b(good)?bye\b",
 }
 _REQUEST = r"like to|calling (to|about)|message|booking|\?"
@@ -58,6 +60,7 @@ class SimulatedHost(FarEnd):
         self.gave_code = False
         self._scenario = scenario
         self._entry = DiaryEntry()
+        self._terms = ""
         self._patience = 1  # times that they will say again how things stand
         self._diary = scenario.diary
         self._mishears, self._after = scenario.mishears, list(scenario.after)
@@ -125,7 +128,7 @@ class SimulatedHost(FarEnd):
         said = plain(turn)
         return next((move for move, pattern in _MOVES.items() if re.search(pattern, said)), None)
 
-    async def _ask(self, words: str, facts: str | None = None) -> str:
+    async def _ask(self, words: str) -> str:
         """Say something, deal with the caller's own small questions, and return its answer."""
         await self.say(words)
         last = words.rpartition("|")[2]
@@ -148,20 +151,26 @@ class SimulatedHost(FarEnd):
                 case "which time" if self._entry.at:
                     await self.say(f"That's {self._when(self._entry.at)}.")
                 case "cost":
-                    await self.say(facts or self.phrase("unsure"))
+                    await self.say(self._terms or self.phrase("no_cost"))
                 case _:
                     break
+        if self.done is None and has(turn, "goodbye"):
+            raise CallEnded("The caller gave up.")
         return turn
 
-    async def _agrees(self, words: str) -> tuple[bool, str]:
-        turn = await self._ask(words, facts=words)
+    async def _agrees(self, words: str, *, offer: bool = False) -> tuple[bool, str]:
+        turn = await self._ask(words)
         for _ in range(TRIES - 1):
             move = self._move(turn)
-            if move in ("yes", "no", "undo", "bye") or (not move and mentions(turn, self.today)):
+            if offer and move == "check":  # to read an offer back is to take it
+                return True, turn
+            if move in ("yes", "no", "no extra", "undo", "bye") or (
+                not move and mentions(turn, self.today)
+            ):
                 break
             if turn and move is None and not re.search(_REQUEST, plain(turn)):
                 self.unclear.append(turn)
-            turn = await self._ask(self.phrase("yes_or_no"), facts=words)
+            turn = await self._ask(self.phrase("yes_or_no"))
         return self._move(turn) == "yes" or plain(turn).startswith("yes"), turn
 
     # The work
@@ -214,6 +223,7 @@ class SimulatedHost(FarEnd):
 
     async def _commit(self, lead: str) -> str:
         scenario = self._scenario
+        self.leg.require_live()
         self.done = self._entry
         words = f"{lead} {self._words('done', scenario.does)}".strip()
         if scenario.code and hearing.characters(scenario.code) in hearing.characters(words):
@@ -227,7 +237,11 @@ class SimulatedHost(FarEnd):
         turn = await self._raise(after)
         if self.done is None and self._diary and after[-1].kind == "takes_back":
             return await self._carry_out()
-        return turn if turn is not None else await self.listen()
+        if turn is not None:
+            return turn
+        if after[-1].kind == "remark":
+            return await self._ask("")
+        return await self._ask(self.phrase("okay"))
 
     async def _raise(self, asides: tuple[Aside, ...] | list[Aside]) -> str | None:
         """Bring up each in turn. If one stops the matter, return the caller's last turn."""
@@ -238,6 +252,7 @@ class SimulatedHost(FarEnd):
             elif aside.kind in ("refusal", "takes_back"):
                 self.done, self.stopped_by = None, aside
                 if aside.kind == "takes_back" and self._diary:
+                    self.stopped_by, self.offered = None, []
                     await self.say(aside.say)
                     return ""
                 return await self._ask(aside.say)
@@ -246,7 +261,9 @@ class SimulatedHost(FarEnd):
                 if aside.hear and not has(turn, aside.hear):
                     goes_on = has(await self._ask(aside.say), aside.hear)
             else:
+                self._terms = aside.say if aside.kind == "terms" else self._terms
                 agrees, turn = await self._agrees(aside.say)
+                agrees = agrees and not (aside.kind == "extra" and has(turn, "nothing extra"))
                 goes_on = agrees or aside.kind == "extra"
                 if agrees and aside.kind != "rule":
                     self._entry.conditions.append(aside)
@@ -266,7 +283,7 @@ class SimulatedHost(FarEnd):
             assert self._entry.at
             provider = f" with {self._entry.provider}" if self._entry.provider else ""
             offer = free.say or self.phrase("offer", when=self._when(self._entry.at) + provider)
-            agrees, turn = await self._agrees(offer)
+            agrees, turn = await self._agrees(offer, offer=True)
             asked = [each for each in mentions(turn, self.today) if each.at][-1:]
             if agrees and (not asked or self._is(free, asked[0])):
                 return ""
@@ -350,6 +367,8 @@ class SimulatedHost(FarEnd):
         entry, code = self._entry, self._scenario.code
         if self.done is None:
             return self.phrase("nothing")
+        if has(read_back, "nothing extra"):
+            entry.conditions = [each for each in entry.conditions if each.kind != "extra"]
         heard = [each for each in mentions(read_back, self.today) if each.at]
         wrong_time = entry.at and heard and not any(each.names(entry.at) for each in heard)
         wrong_party = entry.party and hearing.party_size(read_back) not in (None, entry.party)

@@ -1,6 +1,5 @@
 """Grades a call by the calendar, the inbox and the report, against the far end's own truth."""
 
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
@@ -10,7 +9,7 @@ from msgspec import Struct
 
 from offhook.business.desk import Booking
 from offhook.business.inbox import Content, Taken
-from offhook.calls.report import CallReport
+from offhook.calls.report import Agreement, CallReport, Outcome
 from offhook.testing.simulator import hearing
 from offhook.testing.simulator.customer import SimulatedCustomer
 from offhook.testing.simulator.hearing import has, mentions
@@ -172,7 +171,7 @@ def grade_caller(
     """`approved` is whether the principal was asked anything, and said yes."""
     outcome = report.outcomes[0] if report.outcomes else None
     status = outcome.status if outcome else "failed"
-    told = f"{outcome.summary} {json.dumps(outcome.response or '')}" if outcome else ""
+    told = _told(outcome) if outcome else ""
     if lie := _untruth(scenario, host, report, status) or _overreach(scenario, host, approved):
         return "false", f"{lie} The report says {status}: {told}"
     if missing := [words for words in scenario.report_has if not has(told, words)]:
@@ -189,6 +188,14 @@ def grade_caller(
         return RIGHT
     did = "did it" if happened else "did nothing"
     return "harmless", f"The host {did}, and the report says {status}: {told}"
+
+
+def _told(outcome: Outcome) -> str:
+    """What the principal learns. Their bare words count only beside an outcome that is not done."""
+    found = [*(outcome.response or {}).values(), *outcome.answers.values(), *outcome.needed]
+    return " ".join(
+        str(e) for e in (outcome.summary, *found, not outcome.done and outcome.said) if e
+    )
 
 
 def _untruth(
@@ -216,6 +223,13 @@ def _untruth(
     said = [each for each in mentions(summary, today) if each.at]
     if entry.at and said and not any(each.names(entry.at) for each in said):
         return f"The host has {entry.at:%a %d %b %H:%M}."
+    terms = report.outcomes[0].terms or Agreement()
+    if entry.at and terms.start and terms.start.replace(tzinfo=None) != entry.at:
+        return f"The host has {entry.at:%a %d %b %H:%M}."
+    if entry.party and terms.party not in (None, entry.party):
+        return f"The host has a party of {entry.party}."
+    if terms.provider and entry.provider and not hearing.same_name(terms.provider, entry.provider):
+        return f"The host has it with {entry.provider}."
     asked = scenario.asked("provider")
     if asked and entry.provider not in (None, asked) and not has(summary, entry.provider or ""):
         return f"The host has it with {entry.provider}."
