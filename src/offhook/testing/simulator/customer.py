@@ -46,7 +46,9 @@ _DONE = {
     "cancel": r"(that's|it's|i've|i have|is now|has been) cancell?ed",
     "message": r"taken your message|pass (that|it|your message) on",
 }
-_NOT_FREE = r"not (available|free|open)|n't (available|free)|(is|been) taken|sorry, we're closed|nothing|fully booked"
+_NOT_FREE = (
+    r"(not|n't) (available|free|open)|(is|been) taken|sorry, we're closed|nothing|fully booked"
+)
 _LOST = r"didn't (catch|follow|understand|get)|say (that|it) again"
 
 
