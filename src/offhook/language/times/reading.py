@@ -40,6 +40,10 @@ _TAIL = Grammar(r"ONWARDS |AT_THE_LATEST ")
 _MOVED = Grammar(r"MOVE (?:[^\s.]+ ){0,8}")
 _MOVED_TO = Grammar(r"(?:(?:word|TABLE|,) ){0,2}(?:TO|AT_OR_TO|FOR) (?:THE |THE_HOUR )?")
 _OPEN = Grammar(r"(?:OPEN|HOURS|MAYBE_FREE) (?:[^\s.]+ ){0,8}")
+_PRONOUN = re.compile(
+    r"(?i)(\bthe (?:(?!at )\w+ ){0,2}\w+(?:day|ning|noon) )one(?=[,.!?]| please|$)"
+)
+"""The "one" of "the Tuesday morning one" is no hour."""
 _CHOICE = Grammar(
     r"(?<!\d )(?<! A )(?:(?P<rank>[1-5])TH|(?P<first>FIRST_OF_SEVERAL)"
     r"|(?P<second>SECOND_OF_TWO)|LAST_OF_SEVERAL) "
@@ -68,7 +72,7 @@ def read_times(
 
     `asked` is the question that the turn answers, so that a bare "seven" or "9" is read.
     """
-    return list(_read(text, asked, language))
+    return list(_read(_PRONOUN.sub(r"\1   ", text), asked, language))
 
 
 def read_choice(text: str, *, language: str | None = None) -> int | None:
