@@ -28,7 +28,7 @@ from offhook.server.node import open_node
 from offhook.testing.child import child_process
 from offhook.testing.demo_parties import CONTACT, PLATFORM
 
-CALLS, GOAL, AT_ONCE = 20, 19, 5
+CALLS, GOAL, AT_ONCE = 20, 19, 7
 FIRST = 0
 STAGGER_S = 2.5
 CALLERS_VOICE = "en_US-john-medium"
@@ -46,7 +46,7 @@ def order(number: int) -> tuple[Book, Principal]:
 async def measure() -> Result:
     orders = [order(FIRST + number) for number in range(CALLS)]
     with tempfile.TemporaryDirectory() as folder:
-        speech = json.dumps({"max_calls": AT_ONCE + 1})
+        speech = json.dumps({"max_calls": AT_ONCE + 2})
         async with child_process("-m", "benchmarks.spoken.salon", folder, speech) as (address,):
             reports = await _call(Path(folder), address, orders)
         config = settings_in(Path(folder), {})
