@@ -43,6 +43,8 @@ class Aim(NamedTuple):
 
 
 PUBLISHED = {
+    "reply": Aim("Pipecat with the same recognizer and voice", ratio=2, at_most=650),
+    "voice_booking": Aim("our goal", at_least=19),
     "booking": Aim("a2a-sdk echoing nine requests, with its SQLite task store", ratio=3.5),
     "relay": Aim("a bare relay on Node's `ws`", ratio=1.4),
     "idle": Aim("nats-server's WebSocket listener", ratio=2),

@@ -45,8 +45,9 @@ def spelled_runs(turn: Scan, *, by_sound: bool = False, chunks: bool = False) ->
             among = bool(pieces) and _goes_on(turn, at + 1, after_example=by_example)
             by_example |= bool(piece)
             piece = piece or _piece(turn, at, pieces, by_sound=by_sound)
-            if not piece and among and table["sounds_like"].get(plain, "").isdecimal():
-                piece = table["sounds_like"][plain]
+            if not piece and (digit := table["sounds_like"].get(plain, "")).isdecimal():
+                opens = _goes_on(turn, at + 1, after_example=False)
+                piece = digit if among or opens or (by_example and _closes(words, at + 1)) else ""
             if not piece and chunks and pieces and _is_chunk(turn, at):
                 piece = plain.upper()
             if plain in table["repeats"]:
@@ -54,8 +55,8 @@ def spelled_runs(turn: Scan, *, by_sound: bool = False, chunks: bool = False) ->
             elif piece:
                 pieces.append(piece[0] * (repeat - 1) + piece)
                 repeat, last = 1, at + length - 1
-            elif among and plain == ".":
-                pass
+            elif among and (plain == "." or (by_example and at <= last + 2 and plain.isalpha())):
+                pass  # or the tail of an example that was written as two words: "Fox trot"
             elif not (pieces and (plain in separators or _is_inner_stop(words, at))):
                 break
             at += length
@@ -72,9 +73,19 @@ def _goes_on(turn: Scan, at: int, *, after_example: bool) -> bool:
         return False
     if _example(words, ahead, turn.language, True)[0]:
         return True
-    then = words[ahead + 1].plain if ahead + 1 < len(words) else "."
     is_digit = len(words[ahead].plain) == 1 and words[ahead].plain.isdecimal()
-    return after_example and is_digit and (len(then) == 1 or then in _STOPS)
+    return (
+        after_example and is_digit and (_closes(words, ahead + 1) or _is_single(words, ahead + 1))
+    )
+
+
+def _closes(words: Sequence[Word], at: int) -> bool:
+    """Whether a code could end before this word. The stop before "Anything else?" is often lost."""
+    return at >= len(words) or words[at].plain in (*_STOPS, "anything", "once")
+
+
+def _is_single(words: Sequence[Word], at: int) -> bool:
+    return len(words[at].plain) == 1 or bool(_example(words, at, "en", True)[0])
 
 
 def _is_chunk(turn: Scan, at: int) -> bool:
@@ -114,8 +125,14 @@ def _example(words: Sequence[Word], at: int, language: str, within: bool) -> tup
         known = len(link) > 1 and example[:STEM_LETTERS] in _stems()
         if known and words[at].written.isupper():
             return said[:-1].upper() + example[0].upper(), end + 2
-        if said == example[0] or (known and len(said) <= STEM_LETTERS):
+        if said == example[0] or (known and len(said) <= MAX_CHUNK):
             return example[0].upper(), end + 2
+    # "Why is in Yankee", "are in Romeo", and "as in Fox" with its letter lost.
+    letter = vocabulary(language, "words")["sounds_like"].get(said, said).lower()
+    link = following[:2] if following[:1] == ["is"] else following[:1]
+    example = "".join(following[len(link) : len(link) + 1])
+    if link[-1:] == ["in"] and example[:STEM_LETTERS] in _stems() and letter in (example[0], "as"):
+        return example[0].upper(), len(link) + 2
     return "", 1
 
 

@@ -130,8 +130,13 @@ class CallReading:
         return is_yes and len(stray) < STRAY_WORDS
 
 
+_FALLS_BACK = re.compile(r"^.*\bcontinuing \w+ voice\W*", re.IGNORECASE)
+"""The word "ATEP" before it is seldom recognized."""
+
+
 def _after_the_hello(text: str) -> str:
     """An agent's hello, token and word of falling back ask for nothing, and mislead the reader."""
+    text = _FALLS_BACK.sub("", text) or text
     sentences = re.split(r"(?<=[.!?])\s+", text)
     for at in range(len(sentences) - 1, 0, -1):
         if "atep" in plain_words(sentences[at - 1]) or dialtone.hear_offer(sentences[at - 1]):
