@@ -11,6 +11,7 @@ from evaluation.data import CORPORA, ROOT, Call, public_calls, written_calls
 from evaluation.detector import Recipe, Trainer
 from evaluation.reader.lessons import dialogue_calls
 from evaluation.report import scores_table, write_report
+from evaluation.robot_question import read_questions, train_recognizer
 from evaluation.scores import judged, score
 from evaluation.sets import tuning_calls
 from offhook.errors import OffhookError
@@ -34,11 +35,14 @@ def train_reader(*, corpora: Corpora = CORPORA, out: Path = WEIGHTS) -> None:
 
 @app.command
 def train_detector(*, corpora: Corpora = CORPORA) -> None:
-    """Rebuild the detector's linear model."""
+    """Rebuild the linear models: the detector's, and the one that hears "are you a robot?"."""
     with threadpool_limits(1):  # sums in one order, so that a rebuild gives the same weights
-        weights = Trainer(_training_calls(corpora)).train(Recipe())
-    text = msgspec.json.encode(weights).decode().replace(',"', ',\n"')  # so that a diff reads well
-    _write(VERDICT / "detector" / "weights.json", text + "\n")
+        models = {
+            "detector/weights.json": Trainer(_training_calls(corpora)).train(Recipe()),
+            "robot_question.json": train_recognizer(read_questions(corpora, written_calls())),
+        }
+    for name, weights in models.items():  # a weight a line, so that a change shows in a diff
+        _write(VERDICT / name, msgspec.json.encode(weights).decode().replace(',"', ',\n"') + "\n")
 
 
 @app.command

@@ -2,7 +2,7 @@
 
 Known phrases become symbols ("am I speaking with" and "hablo con" read alike), and a linear model
 scores the runs of symbols around each mention of a machine or a person. Talk with no such mention
-is never the question. `python -m evaluation train` rebuilds the weights.
+is never the question. `python -m evaluation train-detector` rebuilds the weights.
 """
 
 import re

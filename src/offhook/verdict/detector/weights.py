@@ -1,6 +1,6 @@
 """A linear model over a voice's features: scores add up, so each answer can be explained.
 
-`python -m evaluation train` rebuilds the weights.
+`python -m evaluation train-detector` rebuilds the weights.
 """
 
 from collections.abc import Iterable
