@@ -49,6 +49,7 @@ _HEADINGS = {
         "switchboard": ("switchboard:app", "List, suspend and delete a switchboard's lines."),
     },
     "Test": {
+        "talk": ("talk:talk", "Type at your own reception, or answer your own caller."),
         "practice": ("practice:practice", "Answer calls as a bot, a menu or a person."),
         "simulate": ("simulate:simulate", "Test your reception and caller on simulated people."),
         "conform": ("conform:conform", "Test a card, a caller or an answerer against ATEP."),

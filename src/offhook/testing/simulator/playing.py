@@ -1,11 +1,8 @@
 """Plays one scenario against a fresh node, with no sound, on virtual time."""
 
 import asyncio
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from msgspec import structs
 
@@ -13,11 +10,11 @@ from offhook.business.calendar import Calendar
 from offhook.business.desk import Booking
 from offhook.caller.approvals import Question
 from offhook.errors import CallEnded, InputError, OffhookError, SettingsError
-from offhook.legs.leg import Leg, Phone
+from offhook.legs.leg import Leg
 from offhook.legs.memory import MemoryLeg, MemoryNetwork
 from offhook.protocols.atep.values import Money
-from offhook.server.config import Config, ServerSettings
-from offhook.server.node import Node, open_node
+from offhook.server.config import Config
+from offhook.testing.sandbox import BUSINESS_NUMBER, STAFF_NUMBER, open_sandbox
 from offhook.testing.simulator.customer import SimulatedCustomer
 from offhook.testing.simulator.far_end import FarEnd
 from offhook.testing.simulator.host import SimulatedHost
@@ -30,9 +27,7 @@ from offhook.testing.simulator.scoring import (
     grade_caller,
     grade_reception,
 )
-from offhook.testing.virtual_time import virtual_time
 
-BUSINESS_NUMBER, STAFF_NUMBER = "+14635550100", "+14635550111"
 SETTLE_SECONDS = 10  # after a call, for its records to be written
 APPROVER_SECONDS = 5
 
@@ -47,6 +42,9 @@ async def play(
 ) -> Score:
     """Play one call at `now`, on the business's clocks. `noise` is the share of words misheard."""
     far_end: FarEnd
+    party = settings.business if isinstance(scenario, CustomerScenario) else settings.caller
+    if party and party.language != "en":
+        raise SettingsError("The simulator speaks only English.")
     if isinstance(scenario, CustomerScenario):
         far_end, (grade, why) = await _ring_reception(scenario, settings, now, seed, noise)
     else:
@@ -62,30 +60,6 @@ async def play(
     )
 
 
-@asynccontextmanager
-async def _sandbox(settings: Config, now: datetime, phone: Phone) -> AsyncIterator[Node]:
-    """A node with an empty store of its own, and none of the settings that reach outside."""
-    business = settings.business and structs.replace(
-        settings.business,
-        staff=settings.business.staff and STAFF_NUMBER,
-        caldav=None,
-        webhook_desk=None,
-        texts=None,
-        staff_emails=(),
-        line=None,
-    )
-    caller = settings.caller and structs.replace(settings.caller, line=None)
-    if any(party and party.language != "en" for party in (business, caller)):
-        raise SettingsError("The simulator speaks only English.")
-    server = ServerSettings(public_url="https://simulated.example")
-    with TemporaryDirectory(prefix="offhook-simulator-") as data, virtual_time(now):
-        config = Config(
-            data=Path(data), region=settings.region, server=server, business=business, caller=caller
-        )
-        async with open_node(config, phone=phone, serve=False) as node:
-            yield node
-
-
 async def _ring_reception(
     scenario: CustomerScenario, settings: Config, now: datetime, seed: int, noise: float
 ) -> tuple[FarEnd, Finding]:
@@ -93,7 +67,7 @@ async def _ring_reception(
         raise SettingsError(f"Scenario {scenario.id!r} needs settings with a [business] table.")
     network, now = MemoryNetwork(), now.replace(tzinfo=settings.business.desk.zone)
     settings = structs.replace(settings, caller=None)
-    async with _sandbox(settings, now, network.phone(BUSINESS_NUMBER)) as node:
+    async with open_sandbox(settings, now, network.phone(BUSINESS_NUMBER)) as node:
         desk = node.business.desk
         assert isinstance(desk, Calendar)
         customer = SimulatedCustomer(
@@ -181,7 +155,7 @@ async def _answer_caller(
     network, settings = MemoryNetwork(), structs.replace(settings, business=None)
     network.phone(BUSINESS_NUMBER).answer_with(answer)
     local = now.replace(tzinfo=datetime.now(UTC).astimezone().tzinfo)  # as the caller counts days
-    async with _sandbox(settings, local, network.phone(CUSTOMER_NUMBER)) as node:
+    async with open_sandbox(settings, local, network.phone(CUSTOMER_NUMBER)) as node:
         try:
             report = await node.caller.call(
                 BUSINESS_NUMBER,
