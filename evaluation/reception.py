@@ -1,14 +1,18 @@
 """Books from other people's own sentences: `python -m evaluation.reception CORPORA`.
 
 Each call is played to a real reception. It is right if the calendar ends with the wanted day, time
-and party, and the reception asked no question twice and asked for nothing that had been said. The
+and party, and the reception asked for nothing that had been said, and heard the first yes. The
 customer never corrects a read-back. The reader was trained on no line that is scored here. With
 `--tuning`, the other lines are played in their place, and every mistake is listed.
 
-SGD: the customer's sentences that give the agreed day, time and party, in order, then their own yes.
-Restaurants-8k has single sentences and no values. Each is said in answer to what it had been asked,
-and plain sentences give the rest. Its labelled words are valued by `dateutil` and a few rules that
-share nothing with Offhook's grammars, and a sentence that they cannot value is left out and counted.
+SGD: the customer's sentences that give the day, time and party, in order, and then their own yes.
+Restaurants-8k has single sentences and no values. Each answers the question that it fits.
+Its labelled words are valued by `dateutil` and a few rules that share nothing with Offhook's
+grammars, and a time with no AM or PM is right in either half of the day. A sentence that the rules
+cannot value, or that cancels or changes a booking, is left out and counted.
+
+Plain sentences give whatever the customer's own do not, and open a call whose first sentence does
+not speak of booking.
 """
 
 import argparse
@@ -33,7 +37,7 @@ from offhook.legs.memory import MemoryNetwork
 from offhook.server.config import Config
 from offhook.testing.sandbox import BUSINESS_NUMBER, open_sandbox
 
-TODAY = {"sgd": date(2019, 3, 1), "restaurants8k": date(2018, 8, 1)}
+TODAY = {"sgd": date(2019, 3, 1), "restaurants8k": date(2018, 4, 2)}
 LARGEST_PARTY = 20
 MAX_TURNS = 12
 
@@ -46,8 +50,11 @@ _QUESTIONS = {
     "party": r"How many people",
     "when": r"What day and time",
     "day": r"Which day would",
-    "time": r"What time would",
+    "time": r"What time would|Would that work",
 }
+_CHANGES = "cancel|change|resched|update|revis|amend|modif|switch|instead|alter"
+_CHANGES += r"|\bmove|\bbooked|my (booking|reserv)"
+_BOOKS = "book|reserv|appointment|table"
 _NUMBERS = [
     "one",
     "two",
@@ -69,7 +76,7 @@ class Case(NamedTuple):
     sentences: list[tuple[str, set[str]]]
     """What the customer says about the booking, in order, and the items that each gives."""
     day: date
-    time: time
+    times: tuple[time, ...]
     party: int | None
     yes: str = "Yes."
 
@@ -103,12 +110,14 @@ def sgd(dialogue: dict) -> Case | None:
             party = int(values.get("party", 2)) if is_table else None
             # A yes with a question in it is rightly asked again, so a bare one stands in for it.
             yes = turn["text"] if acts == {"AFFIRM"} else "Yes."
-            return Case(sentences, day, time.fromisoformat(values["time"]), party, yes)
+            return Case(sentences, day, (time.fromisoformat(values["time"]),), party, yes)
     return None
 
 
 def restaurants8k(turn: dict) -> Case | None:
     """None if a labelled value cannot be worked out, or there are two of a kind."""
+    if re.search(_CHANGES, turn["text"], re.IGNORECASE):
+        return None
     values: dict[str, object] = {}
     for span in turn["spans"]:
         if kind := _KINDS.get(span["slot"]):
@@ -118,8 +127,10 @@ def restaurants8k(turn: dict) -> Case | None:
                 return None
             values[kind] = value
     asked = {_KINDS.get(slot) for slot in turn["asked"]}
-    usual = {"day": TODAY["restaurants8k"] + timedelta(40), "time": time(19), "party": 2}
-    case = Case([], **usual | values)  # type: ignore[arg-type]
+    if not asked and not re.search(_BOOKS, turn["text"], re.IGNORECASE):
+        asked = set(values)
+    usual = {"day": TODAY["restaurants8k"] + timedelta(40), "time": (time(19),), "party": 2}
+    case = Case([], *(usual | values).values())  # type: ignore[arg-type]
     # Plain sentences lead the reception to ask what this sentence answered.
     before = {"time": ["party", "day"], "day": ["party"], "party": []}
     lead = next((before[kind] for kind in before if kind in asked), None)
@@ -131,40 +142,75 @@ def restaurants8k(turn: dict) -> Case | None:
     return case
 
 
+def _in_digits(words: str) -> str:
+    return re.sub(rf"\b({'|'.join(_NUMBERS)})\b", lambda m: str(_NUMBERS.index(m[0]) + 1), words)
+
+
 def _party(words: str) -> int | None:
-    found = re.fullmatch(r"(\w+)(?: (?:people|persons?|guests|adults|of us))?", words)
-    word = found[1] if found else ""
-    size = int(word) if word.isdecimal() else _NUMBERS.index(word) + 1 if word in _NUMBERS else 0
-    return size if 0 < size <= LARGEST_PARTY else None
+    """A number, or the sum of a list. "My wife and son" does not say if the speaker is coming."""
+    members = [each.strip() for each in re.split(r",|\band\b", _in_digits(words)) if each.strip()]
+    size, speaker = 0, any(each in ("me", "myself", "i") for each in members)
+    for member in members:
+        if found := re.fullmatch(r"(?:the |my |our )?(\d+)(?: of my| of)?(?: (\w+))?", member):
+            size += int(found[1]) * (2 if (found[2] or "").startswith("couple") else 1)
+        elif re.fullmatch(r"me|myself|i|(?:my|our|a) (?!couple)\w*[^\Ws]", member):
+            size += 1
+        else:
+            return None
+    is_clear = speaker or "my" not in words.split()
+    return size if is_clear and "chair" not in words and 0 < size <= LARGEST_PARTY else None
 
 
-def _time(words: str) -> time | None:
-    """Only with its half of the day, since a label does not say which a bare "7:30" is in."""
-    if re.fullmatch(r"\d\d?([:.]\d\d)? ?[ap]\.?m|(1[3-9]|2\d):\d\d", words):
-        with suppress(ValueError):
-            return parser.parse(re.sub(r"(?<=\d)\.", ":", words)).time()
-    return None
+def _time(words: str) -> tuple[time, ...] | None:
+    """Both halves of the day, where the words name neither."""
+    words = re.sub(r"(?<=\d)\.(?=\d)", ":", _in_digits(words))
+    words = re.sub(r" ?(?:in the (?:evening|afternoon)|tonight|at night)$", " pm", words)
+    words = re.sub(r" ?in the morning$", " am", words)
+    found = re.fullmatch(
+        r"(?:(half|quarter)(?: (past|after|to))? )?(\d\d?)(?::([0-5]\d))?"
+        r" ?(?:ish|hr|o'?clock)? ?(?:([ap])\.?m)?",
+        words,
+    )
+    if not found or int(found[3]) > 23:
+        return None
+    hour = int(found[3])
+    minutes = int(found[4] or 0) + {"half": 30, "quarter": 15, None: 0}[found[1]] * (
+        -1 if found[2] == "to" else 1
+    )
+    halves = {"a": [0], "p": [12], None: [12, 0]}[found[5]]
+    hours = [hour] if hour > 12 else [hour % 12 + half for half in halves]
+    return tuple(time(*divmod((each * 60 + minutes) % (24 * 60), 60)) for each in hours)
 
 
 def _day(words: str) -> date | None:
-    today = TODAY["restaurants8k"]
-    near = {"today": 0, "tonight": 0, "tomorrow": 1, "the day after tomorrow": 2}
+    today, words = TODAY["restaurants8k"], _in_digits(words)
+    near = {"today": 0, "tonight": 0, "this evening": 0, "tomorrow": 1, "in a week": 7}
+    near |= {"day after tomorrow": 2, "the day after tomorrow": 2}
     if words in near:
         return today + timedelta(near[words])
-    if found := re.fullmatch(r"in (\d+) days?", words):
-        return today + timedelta(int(found[1]))
+    if found := re.fullmatch(r"in (\d+) days?|(\d+) days? from (?:now|today)", words):
+        return today + timedelta(int(found[1] or found[2]))
     if words in _WEEKDAYS:
         ahead = (_WEEKDAYS.index(words) - today.weekday()) % 7
         return today + timedelta(ahead) if ahead else None
-    if re.search(r"\d", words) and re.search(r"[a-z]{3}|\d{4}/", words):
-        with suppress(ValueError, OverflowError):
-            one, other = (parser.parse(words, default=datetime(2018, n, n)) for n in (1, 2))  # noqa: DTZ001
-            return one.date() if one == other and 0 <= (one.date() - today).days < 365 else None
+    if not re.search(r"\d(?:st|nd|rd|th)|[a-z]{3} \d|\d [a-z]{3}|\d{4}", words):
+        return None
+    with suppress(ValueError, OverflowError):
+        day = parser.parse(words, default=datetime.combine(today, time())).date()
+        if day < today and not re.search(r"\d{4}", words):
+            has_month = re.search("jan|feb|mar", words)
+            day = day.replace(year=day.year + 1) if has_month else day.replace(month=day.month + 1)
+        named = [at for at, name in enumerate(_WEEKDAYS) if name[:3] in words]
+        if named in ([], [day.weekday()]) and 0 <= (day - today).days < 365:
+            return day
     return None
 
 
 def _plain(case: Case, kind: str) -> str:
-    day, clock = f"On {case.day:%B} {case.day.day}.", f"At {case.time:%I:%M %p}.".replace(" 0", " ")
+    day, clock = (
+        f"On {case.day:%B} {case.day.day}.",
+        f"At {case.times[0]:%I:%M %p}.".replace(" 0", " "),
+    )
     return {"day": day, "time": clock, "party": f"For {case.party} people."}[kind]
 
 
@@ -189,6 +235,10 @@ async def play(case: Case, business: Business, network: MemoryNetwork) -> tuple[
     answering = asyncio.create_task(answer(business, far))
     log, heard = [], await _listen(leg, 3)
     left, given, asked, again = list(case.sentences), set(), Counter(), False
+    if not re.search(_BOOKS, left[0][0], re.IGNORECASE):
+        left.insert(
+            0, (f"I'd like to book {'a table' if case.party else 'an appointment'}.", set())
+        )
     fixed = {"name": "Alex Example", "number": "463 555 0142", "yes": case.yes}
     while heard is not None and len(log) < 2 * MAX_TURNS and "You're booked" not in heard:
         question = next((name for name, form in _QUESTIONS.items() if re.search(form, heard)), None)
@@ -215,7 +265,7 @@ async def play(case: Case, business: Business, network: MemoryNetwork) -> tuple[
     made = [await business.desk.lookup(each.reference or "") for each in report.outcomes]
     slots = [(b.start.date(), b.start.time(), b.service) for b in made if b]
     service = f"table-{case.party}" if case.party else "visit"
-    if slots and slots != [(case.day, case.time, service)]:
+    if slots and slots not in ([(case.day, each, service)] for each in case.times):
         return "wrong slot", log
     return "asked again" if again else "right" if slots else "not booked", log
 
@@ -264,7 +314,7 @@ def main() -> None:
             grade, log = asyncio.run(score(case, corpus))
             counts[grade] += 1
             if arguments.tuning and grade != "right":
-                print(f"{grade}: {case.day} {case.time} {case.party}", *log, sep="\n")
+                print(f"{grade}: {case.day} {case.times[0]} {case.party}", *log, sep="\n")
         share = counts["right"] / counts.total()
         print(f"{corpus}: {share:.1%} of {counts.total()} right, {dict(counts)}")
         print(f"  {found.count(None)} more could not be played")

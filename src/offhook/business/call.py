@@ -268,7 +268,7 @@ class _Attendant:
         business, reception, report = self._business, self._reception, self._report()
         if self._by_voice:
             await reception.close()
-            if isinstance(reception, HandedOverReception):
+            if isinstance(reception, HandedOverReception) and not reception.matter.outcomes:
                 report = reception.judged(report)
             else:
                 report = reporting.with_reception(report, reception)

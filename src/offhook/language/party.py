@@ -21,7 +21,7 @@ _NAMED = Grammar(
     rf"{_SIZE}{_OTHER_COUNT}"
 )
 _FOR = Grammar(rf"FOR (?:(?:word|ABOUT) )??{_SIZE}{_OTHER_COUNT}")
-_BARE = Grammar(rf"(?<!\d ){_SIZE}{_OTHER_COUNT}")
+_BARE = Grammar(rf"(?<!\d ){_SIZE}{_OTHER_COUNT}(?!Name Name )")
 _NOT_A_SIZE = Grammar(r"(?:LABEL (?:word ){0,2}|MONEY_\w+ |LETTER |OH |IN )")
 _MENU = Grammar(r"LABEL \d (?:, )?")
 _MEMBER = (
@@ -78,7 +78,7 @@ def _last(grammar: Grammar, turn: Scan, symbols: str, *, doubtful: bool = False)
     party = None
     for found in grammar.find(symbols):
         size = int(found["size"] or 1)
-        if found[0] == "1 OF_US ":
+        if found[0] == "1 OF_US " and not symbols.endswith("FOR ", 0, found.start()):
             continue  # "one of us is a vegan"
         withdrawn = re.search(
             r" (?:NOT|INSTEAD_OF|FROM) (?:FOR )?$",

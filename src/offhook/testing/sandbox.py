@@ -18,7 +18,7 @@ BUSINESS_NUMBER, STAFF_NUMBER = "+14635550100", "+14635550111"
 
 @asynccontextmanager
 async def open_sandbox(settings: Config, now: datetime, phone: Phone) -> AsyncIterator[Node]:
-    """It has an empty store of its own, and runs on virtual time, with no setting that reaches outside."""
+    """A node on virtual time, with an empty store and none of the settings that reach outside."""
     business = settings.business and structs.replace(
         settings.business,
         staff=settings.business.staff and STAFF_NUMBER,

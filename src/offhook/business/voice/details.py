@@ -102,6 +102,9 @@ class Details:
             return read_party(size, asked=True)
         request = self._record.request
         party = read_party(self._text, asked=self._asked == "party")
+        last = max(map(self._text.rstrip(".?! ").rfind, ".?!")) + 1
+        if party and party.end <= last and marks(self._text[last:], "repair"):
+            party = read_party(" " * last + self._text[last:]) or party
         if not self._schedule.settings.tables:
             return party if party and not party.doubtful else None
         is_a_correction = request.was_read_back or self._record.just_done
@@ -129,7 +132,8 @@ class Details:
                 self._text = self._text[: party.start] + blank + self._text[party.end :]
         whens, request = read_times(self._text), self._record.request
         if self._asked in ("day", "booked_day"):
-            return whens if any(map(has_day, whens)) else read_times(self._text, asked="day")
+            is_read = any(has_day(each) or each.clock for each in whens)
+            return whens if is_read else read_times(self._text, asked="day")
         expects_time = self._asked in ("when", "time", "offer", "which_booking") or (
             request.errand == "move" and not request.asked
         )

@@ -9,7 +9,7 @@ from offhook.business.voice.call import BREATH_S, Reception
 from offhook.calls.report import CallReport
 from offhook.calls.transcript import Transcript
 from offhook.conversation.talk import Talk
-from offhook.conversation.talking_leg import TalkingLeg, leave_to_host
+from offhook.conversation.talking_leg import TalkingLeg, leave_to_host, takes_tools
 from offhook.protocols.atep.errors import AtepError
 from offhook.verdict.judge import judge
 
@@ -29,12 +29,19 @@ class HandedOverReception(Reception):
         talk = self.dialogue.talk
         text = await talk.listen(0 if self.dialogue.unread else patience)
         if text and self.only_introduces(text):
-            await talk.listen(BREATH_S)  # a frame may come next
+            more = await talk.listen(BREATH_S)  # a frame may come next
+            text = f"{text} {more}" if more else text
         if self._unheard_disclosure:
             await talk.say(self._disclosure, whole=True)
-        notes = await self._notes()
+        notes, policy = await self._notes(), self.policy
+        if takes_tools(talk.call.leg):
+            policy.speaks_at_once = True
+            notes.append(policy.describe().instructions)
+            if first := " ".join(filter(None, [*self.dialogue.unread, text])):
+                self.dialogue.unread.clear()
+                policy.hear(first)
         try:
-            await leave_to_host(talk, notes, self._briefed)
+            await leave_to_host(talk, notes, self._briefed, policy=policy)
         finally:
             self._briefed = len(talk.call.timeline.events)
 

@@ -14,6 +14,7 @@ from offhook.business.voice.reading import (
     TurnReading,
     chance_of_no,
     chance_of_yes,
+    points_at_a_booking,
 )
 from offhook.business.voice.record import (
     ABOUT_A_BOOKING,
@@ -83,6 +84,7 @@ class Hearing:
         """`early` words began before our question had ended. `signed` fixes name and number."""
         record, turn = self._record, self._turn
         before, doubt, self._early = record.terms(), record.request.in_doubt, early
+        wanted = record.request.terms()
         if self._asked == "message":
             if self._hear_message():
                 return
@@ -91,7 +93,8 @@ class Hearing:
         record.turns_since_result += 1
         request, changed = record.request, record.terms() != before
         if changed:
-            request.found, request.not_found, record.heard_out = None, False, False
+            request.found = request.found if request.terms() == wanted else None
+            request.not_found = record.heard_out = False
             request.in_doubt = None if request.in_doubt == doubt else request.in_doubt
         settled = changed or request.in_doubt != doubt
         is_an_answer = self._asked == "consent" and record.heard_out and not early
@@ -127,6 +130,8 @@ class Hearing:
     def _may_be_about_an_old_booking(self, details: Details) -> bool:
         """The reader often takes a question about one's own booking for a wish to make one."""
         symbols, reading = scan(self._rest).symbols, self._reading
+        if self._record.request.may_be == "move":
+            return not reading.has("want_book")
         if details.has_service or self._fields or reading.has("ask_day", "ask_time"):
             return False
         if reading.has("want_book", at_least=SURE):
@@ -263,6 +268,9 @@ class Hearing:
             return
         elif request.errand is None and record.results and self._goes_back_to_the_result():
             return
+        is_vague = self._is_open and not (record.in_hand or points_at_a_booking(self._rest))
+        if errand == "move" and chance >= LIKELY and is_vague and request.errand is None:
+            errand, request.may_be = "book", "move"  # "make it for the 6th"
         # In doubt between a question and an errand, the question is answered and we ask again.
         least = SURE if request.errand or self._turn.questions else LIKELY
         if chance < least or errand == request.errand or not may_change:
@@ -283,7 +291,7 @@ class Hearing:
     def _hear_new_or_old(self, errand: Errand | None) -> None:
         record = self._record
         if errand in (None, "book") and self._says_yes and not self._says_no:
-            errand = "look_up"
+            errand = record.request.may_be
         if errand not in (None, "book"):
             record.request = VoiceRequest(errand, clues=record.request.clues)
         elif errand or self._says_no:

@@ -99,7 +99,9 @@ class ReceptionPolicy(Policy):
         self.screening = Screening(self.record)
         self.signed_for = False
         """A delegation gave the name and number, which a recognizer can only make worse."""
-        self.is_waiting = self.is_over = self._was_talked_over = False
+        self.speaks_at_once = False
+        """For a host's model, which may not call another tool to end our turn."""
+        self.is_waiting = self._was_talked_over = False
         self._desk = DeskTools(dialogue, self.record, matter)
         greeting = self._business.settings.disclosure_sentence
         self.reading = CallReading(f"{greeting} {dialogue.words('ask_purpose')}")
@@ -110,6 +112,8 @@ class ReceptionPolicy(Policy):
     def hear(self, text: str) -> None:
         record, dialogue = self.record, self._dialogue
         self.is_waiting = False
+        if self.speaks_at_once:
+            dialogue.choose_mode()
         if text == OPERATOR:
             record.turn = LatestTurn(wants_person=True)
             return
@@ -226,7 +230,10 @@ class ReceptionPolicy(Policy):
         if await self._before_any_tool():
             return Done("Something else came first, and the caller has been told.")
         try:
-            return await self._carry_out(call)
+            done = await self._carry_out(call)
+            if self.speaks_at_once and not done.ends_turn:
+                await self._dialogue.say()
+            return done
         except NeedsAPerson as need:
             await self._leave_to_a_person(need.why, need.phrase)
         except AtepError as refusal:
@@ -277,6 +284,7 @@ class ReceptionPolicy(Policy):
         """End our turn with a question. False if they talked over it."""
         record, dialogue = self.record, self._dialogue
         record.asked, record.turn.consents = asked, False
+        record.heard_out &= asked == "consent"
         if asked:
             record.request.asked.add(asked)
             dialogue.talk.expect(_EXPECTED[asked])
@@ -318,7 +326,7 @@ class ReceptionPolicy(Policy):
         return next((item for act, item in _ASKS.items() if reading.has(act)), None)
 
     def hear_host(self, words: str) -> None:
-        self.record.asked = self._asked_in(words)
+        self.record.asked, self.record.heard_out = self._asked_in(words), False
         self.reading.said(words)
 
     async def _say_own_words(self, text: str) -> Done:
@@ -407,7 +415,7 @@ class ReceptionPolicy(Policy):
         """A DIALTONE agent gets its read-back with the result, unless there is a charge."""
         record, dialogue, request = self.record, self._dialogue, self.record.request
         if record.heard_out and record.turn.missed and self._matter.held:
-            self._apologize_if_missed()
+            dialogue.note(dialogue.words("yes_or_no"))
             await self.ask_for_a_yes()
             return Done()
         charges = await self._desk.hold()

@@ -10,10 +10,12 @@ from offhook.business.voice.tools import Errand
 from offhook.calls.transcript import Commitment
 from offhook.language.acts import LIKELY, Act, Reading, Sign
 from offhook.language.reader import LearnedReader
+from offhook.language.times import read_times
 from offhook.language.wishes import content_words
 from offhook.language.words import listed, plain_words, scan
 from offhook.protocols import dialtone
 
+CERTAIN = 0.98
 SURE = 0.8
 HINTED = 0.3
 STRAY_WORDS = 3
@@ -48,6 +50,12 @@ def chance_of_yes(reading: Reading) -> float:
 
 def chance_of_no(reading: Reading) -> float:
     return reading.confidence("no") + reading.confidence("side_no")
+
+
+def points_at_a_booking(text: str) -> bool:
+    """Whether words have what a change needs: something of theirs, a move, or a time to give up."""
+    symbols = set(scan(text).symbols.split())
+    return bool(symbols & {"MY", "MOVE", "NOT", "INSTEAD_OF", "IS_OUT"}) or not read_times(text)
 
 
 class CallReading:
@@ -98,6 +106,8 @@ class CallReading:
         if self._after_result:
             reading = _with_likelier(reading, self._after_result.read("caller", text), *_TAKES_BACK)
         act = _KINDS.get(as_goal.commitment)
+        if act == "want_move" and not points_at_a_booking(text):
+            act = None
         if act and not reading.has(*WANTS, "thanks", "bye", "ask_other", "ask_price", "check"):
             reading = structs.replace(reading, acts={**reading.acts, act: Sign(text, LIKELY)})
         return TurnReading(reading, as_goal.commitment)
@@ -127,7 +137,7 @@ class CallReading:
             return True
         reading = copy(reader).read("caller", clause)
         is_yes = chance_of_yes(reading) >= SURE or reading.has("thanks", "bye")
-        return is_yes and len(stray) < STRAY_WORDS
+        return is_yes and (len(stray) < STRAY_WORDS or chance_of_yes(reading) >= CERTAIN)
 
 
 _FALLS_BACK = re.compile(r"^.*\bcontinuing \w+ voice\W*", re.IGNORECASE)

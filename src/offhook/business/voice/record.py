@@ -37,6 +37,8 @@ class VoiceRequest:
     errand: Errand | None = None
     is_plain: bool = False
     """The errand was asked for in so many words, and was not merely implied."""
+    may_be: Errand = "look_up"
+    """What they want if it turns out to be about a booking that they have."""
     is_another: bool = False
     """They want it besides one that they have."""
     services: tuple[str, ...] = ()
