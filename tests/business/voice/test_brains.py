@@ -86,6 +86,12 @@ async def test_a_yes_covers_only_what_was_read_back(world, clinic, calls):
     assert await bookings(clinic) == []
 
 
+@pytest.mark.parametrize("tool", ["drop_request", "wait", "offer_staff", "transfer"])
+async def test_a_brain_cannot_set_aside_a_request_that_was_understood(world, clinic, tool):
+    clinic.brain = Scripted(lambda _: [(tool, {})])
+    assert await clinic.desk.lookup(await booked(world, clinic))
+
+
 async def test_a_yes_to_a_brains_own_question_books_nothing(world, clinic):
     person = await dial(world, clinic)
     await person.say(*TURNS[:3])

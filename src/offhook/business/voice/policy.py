@@ -243,7 +243,19 @@ class ReceptionPolicy(Policy):
             await self.hang_up()
         return Done("That could not be done, and the caller has been told.")
 
+    def _require_their_wish(self, call: Tool) -> None:
+        """Where we understood the caller, no brain may drop, park or pass on their request."""
+        turn = self.record.turn
+        wished: dict[type[Tool], bool] = {OfferStaff: False}
+        wished |= {DropRequest: turn.leaves, WaitForCaller: turn.waits}
+        if isinstance(call, Transfer) and call.reason != "cannot_do":
+            wished[Transfer] = turn.wants_person
+        is_unclear = turn.missed or turn.stumps or self.record.misses
+        if not (wished.get(type(call), True) or is_unclear):
+            raise ToolRefused("The caller has not asked for that.")
+
     async def _carry_out(self, call: Tool) -> Done:
+        self._require_their_wish(call)
         match call:
             case Say(text):
                 return await self._say_own_words(text)
