@@ -8,6 +8,7 @@ from datetime import timedelta
 from typing import Literal
 
 import msgspec
+from cachetools import FIFOCache
 from msgspec import Struct, structs
 
 from offhook.caller.caller import Caller
@@ -84,8 +85,7 @@ class BackgroundCalls:
         self.caller = caller
         self._runtime, self._store = caller.platform.runtime, caller.platform.runtime.store
         self._tasks, self._at_once, self._draining = tasks, at_once, False
-        self._transcripts: dict[str, tuple[Turn, ...]] = {}
-        self._most_transcripts = transcripts
+        self._transcripts: FIFOCache[str, tuple[Turn, ...]] = FIFOCache(transcripts)
 
     async def start(self, wanted: CallRequest, key: str | None = None) -> BackgroundCall:
         """Dial, unless a call was started with this `key`: then that one is returned."""
@@ -174,9 +174,8 @@ class BackgroundCalls:
                 call_id=call_id,
                 tell_later=True,
             )
-            self._transcripts[call_id] = report.transcript
-            if len(self._transcripts) > self._most_transcripts:
-                del self._transcripts[next(iter(self._transcripts))]
+            if self._transcripts.maxsize:
+                self._transcripts[call_id] = report.transcript
         except StoreError:  # which, unlike the others, may come after dialling
             raise
         except OffhookError as refusal:

@@ -2,11 +2,12 @@
 
 import asyncio
 import logging
-from collections import OrderedDict
 from collections.abc import Awaitable, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import TypeVar
+
+from cachetools import TTLCache
 
 from offhook.errors import PeerError, Unreachable, VerificationError
 from offhook.identity.finder import CardFinder
@@ -20,7 +21,7 @@ log = logging.getLogger(__name__)
 
 CACHE_FIRST_FOR = timedelta(days=1)
 """After this the registries are asked first again, as a number can change hands."""
-VERIFIED_FOR = timedelta(minutes=10)
+VERIFIED_SECONDS = 600
 MAX_VERIFIED = 1000
 
 T = TypeVar("T")
@@ -39,7 +40,9 @@ class Discovery:
     def __init__(self, runtime: Runtime, finder: CardFinder, registries: Sequence[str]) -> None:
         self._runtime, self.finder = runtime, finder
         self.registries = [RegistryClient(url, finder, runtime.fetcher) for url in registries]
-        self._verified_until: OrderedDict[str, float] = OrderedDict()
+        self._verified: TTLCache[str, bool] = TTLCache(
+            MAX_VERIFIED, VERIFIED_SECONDS, clock.timestamp
+        )
 
     async def resolve(self, number: str | None, domain: str | None = None) -> SignedCard | None:
         """The cache, the registries, and then DNS if the party's domain is known.
@@ -74,14 +77,12 @@ class Discovery:
         """Whether one of our registries lists this card, or is its party. Else `Unreachable`."""
         if any(same_origin(caller.url, registry.url) for registry in self.registries):
             return True
-        if self._verified_until.get(caller.url, 0.0) > clock.timestamp():
+        if caller.url in self._verified:
             return True
         asked = [_vouches_for(registry, caller) for registry in self.registries]
         answers = await asyncio.gather(*map(_quietly, asked))
         if any(answers):
-            self._verified_until[caller.url] = (clock.now() + VERIFIED_FOR).timestamp()
-            if len(self._verified_until) > MAX_VERIFIED:
-                self._verified_until.popitem(last=False)
+            self._verified[caller.url] = True
         elif None in answers:
             raise Unreachable("A registry could not be asked.")
         return any(answers)

@@ -2,12 +2,12 @@
 
 import asyncio
 import re
-from collections import OrderedDict
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
 from datetime import timedelta
 from typing import Self, TypeVar
+
+from cachetools import TLRUCache
 
 from offhook.errors import Unreachable, VerificationError
 from offhook.protocols.atep.card import WELL_KNOWN_PATH, SignedCard, read_card
@@ -32,10 +32,8 @@ _MIGRATIONS = [
 T = TypeVar("T")
 
 
-@dataclass(frozen=True, slots=True)
-class _Cached:
-    card: SignedCard
-    until: float
+def _fresh_until(url: str, found: SignedCard, now: float) -> float:
+    return min(now + FRESH_SECONDS, found.card.expires.timestamp())
 
 
 class CardFinder:
@@ -43,7 +41,9 @@ class CardFinder:
 
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
-        self._cache: OrderedDict[str, _Cached] = OrderedDict()
+        self._cache: TLRUCache[str, SignedCard] = TLRUCache(
+            MAX_CACHED_CARDS, _fresh_until, clock.timestamp
+        )
         self._fetching: dict[str, asyncio.Task[SignedCard | Exception]] = {}
 
     @classmethod
@@ -53,11 +53,7 @@ class CardFinder:
 
     def at_hand(self, url: str) -> SignedCard | None:
         """The card, if it takes no fetch."""
-        cached = self._cache.get(url)
-        if cached is None or clock.timestamp() >= cached.until:
-            return None
-        self._cache.move_to_end(url)
-        return cached.card
+        return self._cache.get(url)
 
     async def by_url(self, url: str) -> SignedCard:
         return self.at_hand(url) or await self.fetch(url)
@@ -135,8 +131,5 @@ class CardFinder:
             return problem
         finally:
             del self._fetching[url]
-        until = min(clock.timestamp() + FRESH_SECONDS, found.card.expires.timestamp())
-        self._cache[url] = _Cached(found, until)
-        if len(self._cache) > MAX_CACHED_CARDS:
-            self._cache.popitem(last=False)
+        self._cache[url] = found
         return found

@@ -1,10 +1,9 @@
-"""Finding a request's route takes no longer for a thousand hosted businesses than for one."""
+"""A router that is as quick for a thousand hosted businesses as for one."""
 
 from collections import defaultdict
 from collections.abc import Sequence
 from itertools import takewhile
 
-from starlette._utils import get_route_path
 from starlette.routing import BaseRoute, Router
 from starlette.types import Receive, Scope, Send
 
@@ -29,7 +28,10 @@ class StemRouter(Router):
             self._routers[stem] = Router([routes[p] for p in possible], redirect_slashes=False)
 
     async def app(self, scope: Scope, receive: Receive, send: Send) -> None:
-        stem = tuple(get_route_path(scope).split("/", self._depth + 1)[1:])
+        path, mounted_at = scope["path"], scope.get("root_path", "")
+        if f"{path}/".startswith(f"{mounted_at}/"):
+            path = path.removeprefix(mounted_at)
+        stem = tuple(path.split("/", self._depth + 1)[1:])
         while stem not in self._routers:
             stem = stem[:-1]
         await self._routers[stem].app(scope, receive, send)

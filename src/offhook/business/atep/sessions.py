@@ -1,12 +1,12 @@
 """A session as the answerer stores it. Any node can load one, step it and save it."""
 
-from collections import OrderedDict
 from collections.abc import Sequence
 from copy import copy
 from datetime import datetime, timedelta
 from typing import Literal
 
 import msgspec
+from cachetools import FIFOCache
 from msgspec import Struct, field, structs
 
 from offhook.business.desk import Booking, Quoted
@@ -166,7 +166,7 @@ _decode = msgspec.json.Decoder(Session).decode
 class Sessions:
     def __init__(self, store: Store, business: str, retention: timedelta) -> None:
         self._store, self._business, self._retention = store, business, retention
-        self._at_hand: OrderedDict[str, Session] = OrderedDict()
+        self._at_hand: FIFOCache[str, Session] = FIFOCache(MAX_AT_HAND)
 
     async def load(self, session: str) -> Session | None:
         if session in self._at_hand:
@@ -212,12 +212,7 @@ class Sessions:
                 *(self._business, session.id, first, _BETWEEN.join(appended)),
             )
         if self._store.serves_alone:
-            tx.after_commit(lambda: self._keep_at_hand(session))
-
-    def _keep_at_hand(self, session: Session) -> None:
-        self._at_hand[session.id] = session
-        if len(self._at_hand) > MAX_AT_HAND:
-            self._at_hand.popitem(last=False)
+            tx.after_commit(lambda: self._at_hand.update({session.id: session}))
 
     async def first_use(self, tx: Transaction, *names: str) -> bool:
         """Whether something that may be used once, across all sessions, is new. Uses it up."""

@@ -15,6 +15,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from ipaddress import ip_address
 
+from cachetools import FIFOCache
+
 from offhook.legs.sip.address import SipAddress
 from offhook.legs.sip.message import SipMessage
 from offhook.legs.sip.settings import SipSettings, TrunkSettings
@@ -71,7 +73,7 @@ class TrunkGateway:
         self._allowed = Networks(trunk.allow)
         self._trunk = Server(trunk.address)
         self._others: dict[str, Server] = {}
-        self._sent_to: dict[str, Endpoint] = {}  # by Call-ID
+        self._sent_to: FIFOCache[str, Endpoint] = FIFOCache(REMEMBERED)  # by Call-ID
         self._pings: dict[str, asyncio.Future[SipMessage]] = {}
         self._outside = SipTransport(self._kind, tls, self._from_outside, self._may_connect)
         self._loop = asyncio.get_running_loop()
@@ -210,8 +212,6 @@ class TrunkGateway:
             if request.method != "ACK" and server.waiting_since is None:
                 server.waiting_since = self._loop.time()
         self._sent_to[request.first("Call-ID")] = peer
-        if len(self._sent_to) > REMEMBERED:
-            del self._sent_to[next(iter(self._sent_to))]
         via = f"SIP/2.0/{self._kind.upper()} {self._shown([peer])}"
         request.set("Via", [request.first("Via").replace(f"SIP/2.0/UDP {self._stack}", via)])
         return self._outside.send(self._for_outside(request, peer), peer)

@@ -12,6 +12,7 @@ from ipaddress import ip_address
 from pathlib import Path
 
 import baresip
+from cachetools import FIFOCache
 
 from offhook.errors import SettingsError, Unreachable, UsageError
 from offhook.legs.sip.address import CALLER_HEADERS, SipAddress
@@ -52,7 +53,7 @@ class Offers(logging.Filter):
         super().__init__()
         self._on_loopback = on_loopback
         self._loop = asyncio.get_running_loop()
-        self._takes_events: dict[str, bool] = {}
+        self._takes_events: FIFOCache[str, bool] = FIFOCache(REMEMBERED_OFFERS)
         self._changed = asyncio.Event()
 
     def filter(self, record: logging.LogRecord) -> bool:
@@ -76,8 +77,6 @@ class Offers(logging.Filter):
 
     def _note(self, call_id: str, offered: bool) -> None:
         self._takes_events[call_id] = offered
-        if len(self._takes_events) > REMEMBERED_OFFERS:
-            del self._takes_events[next(iter(self._takes_events))]
         self._changed.set()
 
 

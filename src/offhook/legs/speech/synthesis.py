@@ -7,6 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator, AsyncIterator, Iterable
 
 import numpy as np
+from cachetools import LRUCache
 from numpy.typing import NDArray
 
 from offhook.audio.pcm import FRAME_MS, Samples, count, peak_at, silence
@@ -44,7 +45,7 @@ class Synthesizer(ABC):
     """A subclass writes `synthesize`."""
 
     def __init__(self) -> None:
-        self._sounds: dict[_Key, Samples] = {}
+        self._sounds: LRUCache[_Key, Samples] = LRUCache(REMEMBERED_PHRASES)
         self._openings: set[_Key] = set()
         self._wanted: dict[_Key, None] = {}
         self._preparing: asyncio.Task[None] | None = None
@@ -119,7 +120,7 @@ class Synthesizer(ABC):
 
     async def _make(self, key: _Key, parts: asyncio.Queue[Samples | None]) -> None:
         try:
-            if (sound := self._sounds.pop(key, None)) is not None:
+            if (sound := self._sounds.get(key)) is not None:
                 parts.put_nowait(sound)
             else:
                 made = [silence(0)]
@@ -130,8 +131,6 @@ class Synthesizer(ABC):
         finally:
             parts.put_nowait(None)
         self._sounds[key] = sound
-        if len(self._sounds) > REMEMBERED_PHRASES:
-            del self._sounds[next(iter(self._sounds))]
 
     def _phrases(self, text: str, language: str) -> list[str]:
         if language == "en":
