@@ -85,7 +85,7 @@ class VoiceActivity:
 
     @property
     def is_quiet(self) -> bool:
-        """False as soon as there is a sound that may turn out to be speech."""
+        """Whether the line is quiet. False as soon as a sound may turn out to be speech."""
         return not self._sound_ms
 
     @property

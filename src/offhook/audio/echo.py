@@ -40,7 +40,10 @@ _VOICE_BINS = slice(8, 80)
 
 
 class EchoGuard:
-    """Time is counted in the far end's samples. Levels are the mean square of a loudest frame."""
+    """Estimates the level of our own echo.
+
+    Time is counted in the far end's samples. Levels are the mean square of a loudest frame.
+    """
 
     def __init__(self) -> None:
         self._now = 0

@@ -123,7 +123,7 @@ class Business:
         return self.settings.records and not hello.no_record
 
     async def limit(self, things: str, whose: str, rate: Rate) -> None:
-        """Count one more of them, or raise `rate_limited`."""
+        """Count one more against a rate, or raise `rate_limited`."""
         if wait := await self.runtime.limiter.take(f"{things} {self.key} {whose}", rate):
             raise rate_limited(f"Too many {things}.", wait)
 
@@ -140,7 +140,7 @@ class Business:
         raise AtepError("bad_signature", f"{what} {why}")
 
     async def ask_desk(self, question: Awaitable[T]) -> T:
-        """A desk that fails or hangs leaves the matter to a person."""
+        """Wait for the desk's answer. If it fails or hangs, the request is left to a person."""
         try:
             async with asyncio.timeout(DESK_SECONDS):
                 return await question

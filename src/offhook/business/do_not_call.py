@@ -22,7 +22,7 @@ def typed_domain(typed: str) -> str:
 
 
 class DoNotCall:
-    """A platform is given by its domain or its card's URL."""
+    """The list of refused platforms. Each is given by its domain or its card's URL."""
 
     def __init__(self, store: Store, business: str, days: int) -> None:
         self._store, self._business, self._period = store, business, timedelta(days=days)

@@ -43,7 +43,7 @@ class OwnerEdits:
         """Why the stored edits are not in use."""
 
     def value(self, part: EditedPart) -> Any:
-        """As it stands, edited or not."""
+        """One part of the settings as it stands, edited or not."""
         return self.in_force.get(part, self._in_file(part))
 
     async def load(self) -> None:
@@ -58,7 +58,7 @@ class OwnerEdits:
             self.problem = str(problem)
 
     async def change(self, edit: Callable[[Transaction, Parts], Awaitable[Parts]]) -> None:
-        """`edit` is given every part as it stands, and returns the parts to replace."""
+        """Store an edit. `edit` is given every part as it stands, and returns those to replace."""
         key = self._business.key
 
         async def work(tx: Transaction) -> None:
@@ -80,7 +80,7 @@ class OwnerEdits:
             await self._business.runtime.bus.publish(self._subject, b"")
 
     async def keep_up(self) -> None:
-        """For a process that serves."""
+        """Drop lapsed edits, and follow those of other nodes. It is for a process that serves."""
         await self._drop_lapsed()
         if not self._store.serves_alone:
             await self._follow()

@@ -12,7 +12,9 @@ from offhook.runtime.store import Transaction
 
 
 class FrontDesk:
-    """Each method takes the booking as staff `saw` it, and raises `BookingChanged` if it is stale.
+    """Makes, changes and cancels bookings for staff.
+
+    Each method takes the booking as staff `saw` it, and raises `BookingChanged` if it is stale.
 
     Doing the same thing twice does it once.
     """

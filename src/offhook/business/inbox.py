@@ -21,7 +21,7 @@ from offhook.runtime.store import Row, Transaction
 
 
 class Taken(Struct, frozen=True):
-    """A message."""
+    """A message that was taken for staff."""
 
     reference: str
     at: datetime
@@ -88,7 +88,7 @@ class Inbox:
         await self._pass_on(tx, "quote", accepted)
 
     async def add_unanswered(self, call: str, name: str | None, contact: str | None) -> None:
-        """A call or session is listed once, however often it asked."""
+        """List a caller who got no person. A call or session is listed once."""
         asked = Unanswered(clock.now(), name, contact)
         await self._store.run(lambda tx: self._put(tx, f"person {call}", "unanswered", asked))
 
@@ -117,7 +117,7 @@ class Inbox:
         return next(iter(await self._select("AND reference = ?", key)), None)
 
     async def items(self, *, done: bool, limit: int, skip: int = 0) -> list[InboxItem]:
-        """The latest to arrive, or the latest to be marked done, first."""
+        """The inbox's items: the latest to arrive, or the latest to be marked done, first."""
         which = "NOT NULL ORDER BY done_at DESC" if done else "NULL ORDER BY taken_at DESC"
         return await self._select(
             f"AND done_at IS {which}, reference LIMIT ? OFFSET ?", limit, skip
@@ -131,13 +131,13 @@ class Inbox:
         return int(count)
 
     async def find(self, query: SearchQuery, limit: int) -> list[InboxItem]:
-        """Newest first, done or not."""
+        """Search the items, done or not, newest first."""
         items = map(_item, await self._rows("ORDER BY taken_at DESC"))
         found = (item for item in items if query.matches(*_words(item)))
         return await asyncio.to_thread(list, islice(found, limit))  # calls need the loop
 
     async def mark(self, key: str, stored_at: float, *, done: bool) -> bool:
-        """False if the item is no longer the one that was stored at that time."""
+        """Mark an item new or done. False if it is no longer the one stored at that time."""
         return bool(
             await self._store.execute(
                 "UPDATE business_inbox SET done_at = ?"
@@ -147,11 +147,11 @@ class Inbox:
         )
 
     async def messages(self, limit: int = 100) -> list[Taken]:
-        """Newest first."""
+        """The messages, newest first."""
         return await self._newest("message", limit)
 
     async def accepted_quotes(self, limit: int = 100) -> list[AcceptedQuote]:
-        """Newest first."""
+        """The accepted quotes, newest first."""
         return await self._newest("quote", limit)
 
     async def tell(self, desk: Desk, job: dict[str, Any]) -> None:

@@ -50,7 +50,10 @@ class _Pool(IntEnum):
 
 
 def new_reference() -> str:
-    """Never with "AM" or "PM" in it, since a recognizer may write "7 A M" as the time "7 AM"."""
+    """A random booking reference.
+
+    Never with "AM" or "PM" in it, since a recognizer may write "7 A M" as the time "7 AM".
+    """
     reference = "".join(secrets.choice(REFERENCE_ALPHABET) for _ in range(REFERENCE_LENGTH))
     return new_reference() if "AM" in reference or "PM" in reference else reference
 
@@ -180,14 +183,17 @@ class Quotas:
         return used
 
     async def count_until(self, tx: Transaction, reference: str, until: datetime) -> None:
-        """For a booking that has moved. Give `now` for one that is gone."""
+        """Change until when a booking counts, as it has moved. Give `now` for one that is gone."""
         await tx.execute(
             "UPDATE business_claims SET until = ? WHERE business = ? AND reference = ?",
             *(until.timestamp(), self._business, reference),
         )
 
     async def begin_change(self, tx: Transaction, reference: str) -> None:
-        """One at a time, or a commit that is tried again could be refused after it was made."""
+        """Lock a booking for one change.
+
+        One at a time, or a commit that is tried again could be refused after it was made.
+        """
         if not await tx.execute(
             "INSERT INTO business_settling VALUES (?, ?) ON CONFLICT DO NOTHING",
             *(self._business, reference),
@@ -246,7 +252,7 @@ class Quotas:
     async def check_caps(
         self, tx: Transaction, grant: Grant, bookings: int, cost: Money | None
     ) -> None:
-        """Caps count per delegation, across sessions."""
+        """Refuse what would pass a delegation's caps, which count across sessions."""
         made, spent = await tx.one(
             "SELECT bookings, spent FROM business_spending WHERE business = ? AND delegation = ?",
             *(self._business, grant.key),

@@ -23,7 +23,7 @@ def draft_receipt(
     log: Sequence[bytes] = (),
     machine_only: bool = False,
 ) -> atep.Receipt:
-    """With no `hello`, it is for what was done by voice."""
+    """Draft a receipt, unsigned. With no `hello`, it is for what was done by voice."""
     identity, principal, delegation = business.identity, whose, NO_DELEGATION
     if isinstance(principal, Grant):
         named, delegation = principal.delegation.principal, principal.digest
@@ -57,6 +57,6 @@ def signed_by_us(business: Business, receipt: atep.Receipt) -> Json:
 async def keep_receipt(
     tx: Transaction, business: Business, wire: Json, log: Sequence[bytes] | None = None
 ) -> None:
-    """The caller's card is added if its signature comes."""
+    """Store a receipt. The caller's card is added if its signature comes."""
     cards = {"caller": None, "answerer": business.identity.signed_card.wire}
     await business.archive.add_receipt(tx, wire, cards, log)

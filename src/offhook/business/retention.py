@@ -1,4 +1,4 @@
-"""Anyone can ring us or open a session, so only so many that came to nothing are kept."""
+"""Limits how many calls and sessions that came to nothing are kept, as anyone can start one."""
 
 from offhook.business.atep.sessions import KEEP_UNBOUND
 from offhook.runtime import clock

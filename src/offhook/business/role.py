@@ -30,7 +30,10 @@ async def open_business(business: Business) -> list[Route]:
 
 
 def take_jobs(business: Business) -> None:
-    """Only for a process that serves: one beside it may not have the business's own desk."""
+    """Run the business's jobs in this process.
+
+    Only for a process that serves: one beside it may not have the business's own desk.
+    """
     jobs = business.runtime.jobs
     jobs.handle(resume_job(business), partial(answerer.resume, business))
     jobs.handle(business.inbox.job, business.tell_desk)

@@ -58,13 +58,16 @@ def withheld(step: Step, request: Envelope) -> AtepError | None:
 
 
 def asks_for_a_person(step: Step, request: Envelope) -> bool:
-    """On a live call. That must be served (9), even if its reason cannot be stored."""
+    """Whether a live caller asks for a person, which is served (9) whatever the reason."""
     handoff = request.type == "handoff" or getattr(request.body, "intent", None) == "handoff"
     return handoff and request.type != "confirm" and not step.session.released
 
 
 def refuse_emergency(step: Step, intent: Intent) -> None:
-    """Whoever asks for a person is put through, whatever the reason."""
+    """Refuse a request that tells of an emergency.
+
+    Whoever asks for a person is put through, whatever the reason.
+    """
     texts = _free_text(intent.request, "", _our_own_words(step))
     if intent.intent != "handoff" and any(map(is_emergency, texts)):
         raise AtepError("declined", CALL_DIRECTLY)

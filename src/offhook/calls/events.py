@@ -22,7 +22,7 @@ class Connected(_Event, frozen=True):
 
 
 class Spoke(_Event, frozen=True):
-    """`at` is when the speech ended. `text` is None if it was not recognized, or not kept."""
+    """Someone spoke, ending at `at`. `text` is None if it was not recognized, or not kept."""
 
     speaker: Speaker
     start: float | None

@@ -85,7 +85,7 @@ class CallReport(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     @property
     def partly_done(self) -> bool:
-        """Not every task was done, but those in `agreed` were, and they stand."""
+        """Whether only some tasks were done. Those are in `agreed`, and they stand."""
         return not self.done and any(outcome.done for outcome in self.outcomes)
 
     @property
@@ -166,7 +166,7 @@ def _decisive(report: CallReport) -> list[Spoke]:
 
 
 def without_quotes(report: CallReport) -> CallReport:
-    """A verdict quotes the turn that it rests on, which only a recorded call may keep."""
+    """A copy with no quoted speech, which only a recorded call may keep."""
 
     def unquoted(reasons: Sequence[str]) -> tuple[str, ...]:
         return tuple(reason for reason in reasons if not _QUOTE.match(reason))

@@ -22,7 +22,10 @@ _NO_SECONDS = re.compile(r"^\d{4}-\d\d-\d\d[Tt ]\d\d:\d\d(?![:\d])")
 
 
 def read_task(document: Mapping[str, Any]) -> tasks.Task:
-    """An unknown member is refused: ignoring a misspelt `at` would book some other time."""
+    """Read a task from JSON.
+
+    An unknown member is refused: ignoring a misspelt `at` would book some other time.
+    """
     given = dict(document)
     kind = _KINDS.get(str(given.pop("task", None)))
     if kind is None:

@@ -34,7 +34,10 @@ class Goal(Task, frozen=True):
 
 
 class Timed(Task, frozen=True, kw_only=True):
-    """A time without a zone is the business's own. With no time given, the next 30 days."""
+    """A task that names a time.
+
+    A time without a zone is the business's own. With no time given, the next 30 days.
+    """
 
     at: datetime | None = None
     earliest: datetime | date | None = None

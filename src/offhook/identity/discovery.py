@@ -45,7 +45,7 @@ class Discovery:
         )
 
     async def resolve(self, number: str | None, domain: str | None = None) -> SignedCard | None:
-        """The cache, the registries, and then DNS if the party's domain is known.
+        """Find a card in the cache, the registries, and then DNS if the party's domain is known.
 
         Only a proven entry can lead away from a domain that the user has named.
         """
@@ -61,11 +61,11 @@ class Discovery:
         return await _quietly(self.finder.by_number(number)) if number else None
 
     async def listed(self, number: str) -> Listed | None:
-        """From the first registry that has the number. All are asked at once."""
+        """The number's card, from the first registry that has it. All are asked at once."""
         return await self._first([self._listed(each, number) for each in self.registries])
 
     async def follow(self, pointer: HelloFrame, dialled: str | None) -> SignedCard | None:
-        """The last step: the number or the platform code in an answerer's frame (5.2)."""
+        """Find a card by the number or the platform code in an answerer's frame (5.2)."""
         if pointer.number and pointer.number != dialled:
             return await self.resolve(pointer.number)
         if pointer.platform and dialled:

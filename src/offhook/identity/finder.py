@@ -37,7 +37,10 @@ def _fresh_until(url: str, found: SignedCard, now: float) -> float:
 
 
 class CardFinder:
-    """`Unreachable` means that no card could be fetched, `VerificationError` that it is bad."""
+    """Fetches, checks and caches cards.
+
+    `Unreachable` means that no card could be fetched, `VerificationError` that it is bad.
+    """
 
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
@@ -52,14 +55,14 @@ class CardFinder:
         return cls(runtime)
 
     def at_hand(self, url: str) -> SignedCard | None:
-        """The card, if it takes no fetch."""
+        """The card, if it is in the cache."""
         return self._cache.get(url)
 
     async def by_url(self, url: str) -> SignedCard:
         return self.at_hand(url) or await self.fetch(url)
 
     async def by_address(self, address: str) -> SignedCard:
-        """By URL or by domain, whichever `address` is."""
+        """The card at `address`, which is a URL or a domain."""
         return await self.by_url(await self.locate(address))
 
     async def locate(self, address: str) -> str:
@@ -80,7 +83,10 @@ class CardFinder:
         return found if found and number in found.card.numbers else None
 
     async def remembered(self, number: str, within: timedelta | None = None) -> str | None:
-        """That card's URL. `within` limits how long ago it first bound one."""
+        """The URL of the card that last bound a call to this number.
+
+        `within` limits how long ago it first bound one.
+        """
         row = await self._runtime.store.one(
             "SELECT card FROM known_numbers WHERE number = ? AND since >= ?",
             *(number, (clock.now() - within).timestamp() if within else 0.0),
@@ -110,7 +116,10 @@ class CardFinder:
         return check(await self.fetch(url, deadline))
 
     async def fetch(self, url: str, deadline: float | None = None) -> SignedCard:
-        """Past the cache. Those who ask at once share a request, which outlives their patience."""
+        """Download a card, bypassing the cache.
+
+        Concurrent callers share one request, which goes on even if they time out.
+        """
         if url not in self._fetching:
             self._fetching[url] = self._runtime.spawn(self._download(url))
         async with asyncio.timeout_at(deadline):

@@ -49,7 +49,7 @@ class Identity:
 
     @property
     def signed_card(self) -> SignedCard:
-        """Signed again each day and after a rotation, so it never comes near its expiry."""
+        """Our card, signed again each day and after a rotation, so it never nears its expiry."""
         card = self._signed.card
         if card.keys[0].kid != self.keyring.key.kid or card.issued.date() != clock.now().date():
             self._signed = self.sign_card(CARD_LIFETIME)
@@ -94,12 +94,18 @@ class Identity:
 
 
 def card_url(public_url: str, path: str) -> str:
-    """The well-known card is at the root of the domain, even if we are under a prefix."""
+    """The URL of one of our cards.
+
+    The well-known card is at the root of the domain, even if we are under a prefix.
+    """
     return (origin(public_url) if path == WELL_KNOWN_PATH else public_url) + path
 
 
 def bare_platform(keyring: Keyring, url: str, role: str, name: str, email: str) -> Identity:
-    """For a host or a registry, which take no sessions, though a card must name an endpoint."""
+    """The card members of a host or a registry.
+
+    They take no sessions, though a card must name an endpoint.
+    """
     return Identity(
         keyring,
         url,

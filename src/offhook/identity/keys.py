@@ -26,7 +26,7 @@ class _File(Struct, frozen=True):
 
 
 class Keyring:
-    """Follows its file, so that a running server signs with a new key as soon as it is made."""
+    """Our keys, reloaded when their file changes, so that a running server uses a new one."""
 
     def __init__(self, data: Path) -> None:
         self._path = data / KEYS_FILE

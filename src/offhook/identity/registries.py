@@ -31,7 +31,10 @@ Answer = TypeVar("Answer", bound=Shape)
 
 
 class RegistryClient:
-    """A hosting platform answers `number` too, though its reply is a claim and no more."""
+    """The client of one registry.
+
+    A hosting platform answers `number` too, though its reply is a claim and no more.
+    """
 
     def __init__(self, url: str, finder: CardFinder, fetcher: Fetcher) -> None:
         self.url = url.rstrip("/")

@@ -53,7 +53,10 @@ async def all_at_once(voice: Voice, text: str) -> AsyncGenerator[Samples]:
 
 
 class AudioLeg(Leg):
-    """A subclass plays audio, and passes on what arrives to `hear`, `hear_key` and `end`."""
+    """The base of legs that carry sound.
+
+    A subclass plays audio, and passes on what arrives to `hear`, `hear_key` and `end`.
+    """
 
     carries_sound = True
 
@@ -132,7 +135,7 @@ class AudioLeg(Leg):
         self._count_once("event", key)
 
     def end(self, reason: str) -> None:
-        """The call is over. Its last words still come before `HungUp`."""
+        """End the call. Its last words still come before `HungUp`."""
         if not self.ended.is_set():
             self._hearing.end(reason)
 

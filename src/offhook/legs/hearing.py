@@ -77,7 +77,7 @@ class Recognizer(ABC):
     def next_utterance(self) -> None: ...
 
     async def aclose(self) -> None:  # noqa: B027
-        """The call is over."""
+        """Release the recognizer, as the call is over."""
 
 
 class LiveEars(ABC):
@@ -117,7 +117,10 @@ class _Heard(NamedTuple):
 
 
 class Hearing:
-    """`report` takes the events that come after their time, when `leg.emit` may be closed."""
+    """Turns one call's incoming audio into events.
+
+    `report` takes the events that come after their time, when `leg.emit` may be closed.
+    """
 
     def __init__(self, leg: Leg, ears: Ears | None, report: Callable[[LegEvent], None]) -> None:
         self.activity, self.echo = VoiceActivity(), EchoGuard()
@@ -161,12 +164,12 @@ class Hearing:
         self._end_if_whole()
 
     def end_speech(self, *, before_frame: bool = False) -> None:
-        """Their utterance is over, if there is one, with no pause to wait for."""
+        """End their utterance now, if there is one, without waiting for a pause."""
         if utterance := self.activity.finish():
             self._close(utterance, before_frame=before_frame)
 
     def end(self, reason: str) -> None:
-        """The call is over. Its last words still come before `HungUp`."""
+        """End the call. Its last words still come before `HungUp`."""
         self.end_speech()
         if self._live:
             self._live.admitted.discard(self._leg)

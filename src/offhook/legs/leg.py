@@ -124,7 +124,7 @@ class Leg(ABC):
         return 0.0
 
     def heed(self) -> None:  # noqa: B027
-        """Their words are wanted. Raises `UsageError` if some were lost for want of ears."""
+        """Start recognizing their words. Raises `UsageError` if some were lost for want of ears."""
 
     def prepare(self, sentences: Iterable[str]) -> None:  # noqa: B027
         """Have these ready to play, on a leg that has to render them. Returns at once."""
@@ -164,7 +164,7 @@ Handler = Callable[[Leg], Awaitable[None]]
 
 
 class Phone(Protocol):
-    """Where legs come from."""
+    """Dials and answers calls, and gives a `Leg` for each."""
 
     async def prepare(self, text: str) -> None:
         """Render a sentence ahead of the call, so that saying it starts at once."""

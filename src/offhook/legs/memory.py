@@ -97,7 +97,7 @@ class MemoryPhone:
     number: str
 
     async def prepare(self, text: str) -> None:
-        """Words need no rendering here."""
+        """Do nothing, as words need no rendering here."""
 
     async def dial(self, target: str, *, caller_id: str | None = None) -> Leg:
         return self.network.ring(caller_id or self.number, target)

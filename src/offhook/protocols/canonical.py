@@ -61,7 +61,7 @@ def read_object(raw: bytes) -> Json:
 
 
 def read_with_form(raw: bytes) -> tuple[Json, bytes]:
-    """The object, and its canonical form. Finding that form is part of the check."""
+    """Read an object as `read_object` does, and return its canonical form too."""
     text = raw.decode("utf-8-sig")
     if "\\u0000" in text and _NUL.search(text):
         raise ValueError("JSON holds a NUL character")

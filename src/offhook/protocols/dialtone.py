@@ -55,7 +55,10 @@ class Heard(Struct, frozen=True):
 
 
 def new_nonce() -> str:
-    """No digit follows itself, since recognizers miscount: "five zero zero" becomes 5000."""
+    """Three random digits.
+
+    No digit follows itself, since recognizers miscount: "five zero zero" becomes 5000.
+    """
     while True:
         nonce = f"{secrets.randbelow(10**NONCE_DIGITS):0{NONCE_DIGITS}}"
         if not re.search(r"(.)\1", nonce):
@@ -73,7 +76,10 @@ def say_acknowledgement(nonce: str, review: Review) -> str:
 
 
 def say_fields(fields: Mapping[str, str]) -> str:
-    """`Request: table booking. Party: 2.` A value loses its colons, so it cannot add a field."""
+    """Write fields as speech.
+
+    `Request: table booking. Party: 2.` A value loses its colons, so it cannot add a field.
+    """
     values = {name: re.sub(r":(?!\d)", ",", value).strip(" .") for name, value in fields.items()}
     return " ".join(f"{name}: {value}." for name, value in values.items() if value)
 
@@ -83,7 +89,10 @@ def hear_offer(text: str) -> Heard | None:
 
 
 def hear_acknowledgement(text: str) -> Heard | None:
-    """It counts only if its nonce is the one offered. A bare repeat of the token is not one."""
+    """Read an acknowledgement from a turn.
+
+    It counts only if its nonce is the one offered. A bare repeat of the token is not one.
+    """
     return _hear(_ACKNOWLEDGEMENT, text)
 
 

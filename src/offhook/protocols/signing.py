@@ -47,7 +47,7 @@ class Jwk(Struct, frozen=True, omit_defaults=True):
 
     @property
     def thumbprint(self) -> str:
-        """RFC 7638. Unlike a `kid`, nobody can choose it."""
+        """A key's RFC 7638 thumbprint. Unlike a `kid`, nobody can choose it."""
         members = {"kty": self.kty, "crv": self.crv, "x": self.x, "y": self.y}
         required = {name: value for name, value in members.items() if value}
         return b64url(hashlib.sha256(canonical(required)).digest())

@@ -59,7 +59,10 @@ def check_applicant(settings: RegistrySettings, asked: Registration) -> None:
 async def admit(
     tx: Transaction, settings: RegistrySettings, asked: Registration
 ) -> tuple[str, bool]:
-    """The id of a verification, and whether it is new. Asking again rings nobody twice."""
+    """Start a verification, or find the one under way. Returns its id, and whether it is new.
+
+    The id of a verification, and whether it is new. Asking again rings nobody twice.
+    """
     await tx.lock("registry admission")
     pending = await tx.one(
         "SELECT id FROM registry_verifications"

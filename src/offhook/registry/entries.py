@@ -51,7 +51,10 @@ async def platform(tx: Transaction, code: str) -> PlatformEntry | None:
 
 
 async def cards(tx: Transaction, party: str) -> PartyCards:
-    """Anyone can put any id in a card, so a reader must look for the URL that it means."""
+    """The listed cards that carry a party's id.
+
+    Anyone can put any id in a card, so a reader must look for the URL that it means.
+    """
     now = clock.timestamp()
     rows = await tx.all(
         "SELECT card, verified_at, code, NULL FROM registry_platforms"
@@ -100,7 +103,10 @@ async def remove_number(tx: Transaction, listed: str) -> bool:
 
 
 async def put_platform(tx: Transaction, found: SignedCard, lifetime: timedelta) -> str:
-    """Its code. None is ever given to another platform, as old settings would lead there."""
+    """List a platform, and return its code.
+
+    Its code. None is ever given to another platform, as old settings would lead there.
+    """
     await tx.lock("registry platforms")
     now = clock.now()
     row = await tx.one("SELECT code, live_until FROM registry_platforms WHERE card = ?", found.url)
@@ -127,7 +133,10 @@ async def remove_platform(tx: Transaction, code: str) -> bool:
 
 
 async def put_statement(tx: Transaction, said: Statement) -> None:
-    """The newest for a level stands, so a failure takes a pass back and a replay does nothing."""
+    """Store a tester's statement.
+
+    The newest for a level stands, so a failure takes a pass back and a replay does nothing.
+    """
     listing = Conformance(said.level, said.tester, said.issued, said.rules("not testable"))
     await tx.execute(
         "INSERT INTO registry_statements VALUES (?, ?, ?, ?, ?) ON CONFLICT (card, level) DO UPDATE"

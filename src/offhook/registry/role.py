@@ -21,7 +21,10 @@ SWEEP_SECONDS = 24 * 3600
 async def open_registry(
     runtime: Runtime, settings: RegistrySettings, phone: Callable[[], Awaitable[Phone]], path: str
 ) -> list[Route]:
-    """`path` is its card's. Any card of this node has the key that signs its replies."""
+    """Open the registry, with its card at `path`.
+
+    Any card of this node has the key that signs its replies.
+    """
     await runtime.store.migrate(tables.OWNER, tables.MIGRATIONS)
     keyring, finder = Keyring(runtime.data), await CardFinder.open(runtime)
     url = card_url(runtime.public_url, path)

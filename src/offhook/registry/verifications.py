@@ -41,7 +41,7 @@ class Verifications:
         runtime.jobs.handle(_RECHECK, self._recheck)
 
     async def start(self, asked: Registration) -> str:
-        """The verification's id. A card that cannot pass is refused, and uses up no call."""
+        """Start verifying a number, and return the id. A card that cannot pass uses up no call."""
         admission.check_applicant(self._settings, asked)
         try:
             await self._verifier.card_for(asked.number, asked.card)

@@ -36,7 +36,7 @@ RELEASE_SECONDS = 3
 
 
 class NoAgent(VerificationError):
-    """Whoever has the number gave no ATEP frame, and may be a stranger to all this."""
+    """The number answered with no ATEP frame, so its owner may know nothing of ATEP."""
 
 
 class Verifier:
@@ -63,7 +63,7 @@ class Verifier:
         return found
 
     async def call(self, number: str, found: SignedCard) -> bool:
-        """Whether the binding was also proven. If there was none, `VerificationError`.
+        """Call the number and bind, or raise `VerificationError`. True if it was also proven.
 
         `UsageError` means that our own phone cannot make the call.
         """

@@ -65,7 +65,7 @@ async def open_runtime(
     trusted_proxies: Iterable[str] = (),
     resolver: Resolver | None = None,
 ) -> AsyncIterator[Runtime]:
-    """The store is a SQLite file in `data`, unless `database` is a PostgreSQL URL.
+    """Open the services. The store is SQLite in `data`, unless `database` is a PostgreSQL URL.
 
     The bus and the limiter are this process's own, unless `nats` is a NATS URL.
     """

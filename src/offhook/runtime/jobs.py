@@ -67,7 +67,7 @@ class _Job(NamedTuple):
 
 
 class Jobs:
-    """A process takes only the kinds that it handles, and leaves the rest to others."""
+    """The job queue. A process takes only the kinds that it handles, and leaves the rest."""
 
     def __init__(self, store: Store) -> None:
         self._store = store
@@ -94,7 +94,7 @@ class Jobs:
         await self._running.close()
 
     def clock_was(self, timestamp: float) -> None:
-        """Before this start. If it has gone back since, jobs are not left waiting for it."""
+        """Note the clock's last reading before this start, so that no job waits if it went back."""
         self._clock_offset = max(self._clock_offset, timestamp - self._steady())
 
     def watch(self) -> None:

@@ -16,7 +16,7 @@ class Rate(msgspec.Struct, frozen=True):
 
 
 class RateWindow:
-    """The rule for one thing in one process, such as a socket's frames."""
+    """Counts one thing against a rate in one process, such as a socket's frames."""
 
     __slots__ = ("_expiries", "_loop", "_rate")
 
@@ -42,7 +42,7 @@ class RateWindow:
 
 class Limiter(Protocol):
     async def take(self, key: str, rate: Rate) -> float:
-        """0.0 if admitted, else the seconds to wait. Each rate of a key is counted apart."""
+        """Count one for this key and rate. Returns 0.0 if admitted, else the seconds to wait."""
 
 
 class MemoryLimiter:

@@ -1,4 +1,4 @@
-"""Phone numbers as people type them, in; E.164, out.
+"""Reads phone numbers as people type them into E.164, and writes them for reading.
 
 phonenumbers is imported where it is used, so that settings with no number are read without it.
 """
@@ -33,7 +33,7 @@ def parse_number(typed: str, region: str | None = None) -> str:
 
 
 def written_number(number: str) -> str:
-    """Spaced for reading, as in "+1 463-555-0100". What is no E.164 number stays as it is."""
+    """A number spaced for reading, as in "+1 463-555-0100". Anything else stays as it is."""
     import phonenumbers
 
     try:

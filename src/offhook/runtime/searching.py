@@ -25,7 +25,10 @@ def folded(*parts: str | None) -> str:
 
 
 class SearchQuery:
-    """Every word must be found, in any order. A phone number is one word, however it is spaced."""
+    """What was typed into a search box.
+
+    Every word must be found, in any order. A phone number is one word, however it is spaced.
+    """
 
     def __init__(self, typed: str) -> None:
         text = folded(typed)

@@ -1,4 +1,4 @@
-"""What every node on a store must agree about. The first to say a thing settles it."""
+"""Settings that every node on a store must share. The first value stored is kept."""
 
 from offhook.runtime.store import Store
 
@@ -15,7 +15,7 @@ class SharedSettings:
         self._store = store
 
     async def settle(self, name: str, proposal: str) -> str:
-        """The agreed value, which is `proposal` if there was none."""
+        """The stored value of a setting. If there is none, `proposal` is stored and returned."""
         while not (row := await self._store.one("SELECT value FROM facts WHERE name = ?", name)):
             await self._store.execute(
                 "INSERT INTO facts VALUES (?, ?) ON CONFLICT DO NOTHING", name, proposal

@@ -11,7 +11,7 @@ T = TypeVar("T")
 
 
 class Tasks:
-    """Unlike in a TaskGroup, a task that fails is logged and the others go on."""
+    """A group of background tasks. Unlike in a TaskGroup, one that fails is only logged."""
 
     def __init__(self) -> None:
         self._running: set[asyncio.Task[Any]] = set()

@@ -81,6 +81,6 @@ class TrustedTime:
         )
 
     async def accept_clock(self) -> None:
-        """On the operator's word that the wall clock is right."""
+        """Trust the wall clock, on the operator's word that it is right."""
         now = clock.timestamp()
         await self._store.execute("UPDATE trusted_time SET trusted = ?, wall = ?", now, now)

@@ -172,11 +172,14 @@ class Config(Table):
 
     @property
     def uses_telephone(self) -> bool:
-        """A caller with no line dials over SIP even without a `[phone]`."""
+        """Whether SIP is needed. A caller with no line dials over it even without a `[phone]`."""
         return bool(self.phone or self.twilio or (self.caller and not self.caller.line))
 
     def card_path(self, key: str) -> str:
-        """A domain has one well-known card. The others are hosted beside it (ATEP 4.1)."""
+        """The path of a party's card.
+
+        A domain has one well-known card. The others are hosted beside it (ATEP 4.1).
+        """
         first = OWN_BUSINESS if self.business else "caller" if self.caller else "registry"
         return WELL_KNOWN_PATH if key == first else f"/atep/cards/{key}.json"
 

@@ -38,7 +38,7 @@ def missing_extras(config: Config) -> list[str]:
 
 @contextmanager
 def naming_every_extra(config: Config) -> Iterator[None]:
-    """The first extra that is missed in the block is reported with the others."""
+    """If the block misses an extra, report it with all the others that the settings need."""
     try:
         yield
     except MissingExtra:

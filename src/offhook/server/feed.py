@@ -22,7 +22,7 @@ AHEAD = timedelta(days=3660)
 
 
 def feed_route(business: Business, token: str) -> Route:
-    """The token is in the path, since calendar apps send no headers of ours."""
+    """The feed's route. Its token is in the path, since calendar apps send no headers of ours."""
     if not isinstance(desk := business.desk, Calendar):
         raise SettingsError(
             f"`feed_token` needs the built-in desk, and {business.settings.name} keeps its "

@@ -25,7 +25,10 @@ def host_card(runtime: Runtime, keyring: Keyring, settings: HostSettings) -> Rou
 
 
 def hosted_numbers(businesses: Iterable[Business]) -> Route:
-    """Where a platform code leads. The reply has a registry's shape, but is only our claim."""
+    """The route that gives a hosted number's card, where a platform code leads.
+
+    Where a platform code leads. The reply has a registry's shape, but is only our claim.
+    """
     by_number = {number: each for each in businesses for number in each.settings.numbers}
 
     async def claim(request: Request) -> Response:

@@ -44,7 +44,10 @@ _NO_ROUTE = {404: "not_found", 405: "method_not_allowed"}
 def build_app(
     routes: Sequence[BaseRoute], welcome: Callable[[int], Response] | None = None
 ) -> Starlette:
-    """`welcome` makes the page, with a given status, for a browser that finds no route."""
+    """Build the ASGI app for these routes.
+
+    `welcome` makes the page, with a given status, for a browser that finds no route.
+    """
 
     async def no_route(request: Request, error: Any) -> Response:
         if welcome and "text/html" in request.headers.get("accept", ""):

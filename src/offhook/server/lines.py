@@ -28,7 +28,10 @@ async def open_line(
 
 
 async def answer_line(business: Business, settings: LineSettings, stack: AsyncExitStack) -> None:
-    """In the background: a switchboard that is down must not keep the phone from being answered."""
+    """Answer a business's switchboard line.
+
+    In the background: a switchboard that is down must not keep the phone from being answered.
+    """
     phone = await open_line(business.runtime, settings, stack, business.settings.numbers[0])
     phone.answering.admits = business.runtime.load.admits_call
 

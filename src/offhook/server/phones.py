@@ -53,19 +53,22 @@ class Phones:
         return not self.dial_only and bool(self._phone or self._config.phone or self._config.twilio)
 
     def stop_answering(self) -> None:
-        """New calls get a busy signal. A phone that we were given is its owner's to stop."""
+        """Give new calls a busy signal. A phone that we were given is its owner's to stop."""
         if self._ours:
             self._ours.takes_calls = False
 
     async def for_target(self, target: str) -> Phone:
-        """Anyone may answer, so the ears are loaded first. A trial's business speaks ATEP."""
+        """The phone that dials `target`.
+
+        Anyone may answer, so the ears are loaded first. A trial's business speaks ATEP.
+        """
         phone = await self.telephone()
         if not (self._config.trial and target in trial.routes()):
             await asyncio.shield(self._load_ears())
         return phone
 
     async def for_answering(self) -> Phone:
-        """ATEP calls are answered while the ears still load."""
+        """The phone that answers. It takes ATEP calls while the ears still load."""
         phone = await self.telephone()
         self._load_ears()
         return phone

@@ -39,7 +39,10 @@ class Readiness:
         return {**self._found, "bus": runtime.bus.is_up, "serving": not runtime.load.draining}
 
     async def require_same_keys(self) -> None:
-        """The store names the key in use. A keyring that has retired that key is newer."""
+        """Refuse a keyring that differs from the other nodes'.
+
+        The store names the key in use. A keyring that has retired that key is newer.
+        """
         if self._keyring is None:
             return
         ours, *retired = (key.thumbprint for key in self._keyring.public_keys)

@@ -54,7 +54,7 @@ def cards() -> dict[str, str]:
 
 
 def home() -> Path:
-    """The same for every trial of this user. They trust each other by the certificate in it."""
+    """The folder that this user's trials share. They trust each other by its certificate."""
     data = os.environ.get("XDG_DATA_HOME") or Path.home() / ".local" / "share"
     return Path(data).absolute() / "offhook" / "trial"
 

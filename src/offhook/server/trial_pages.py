@@ -27,7 +27,7 @@ async def pages_url(runtime: Runtime, config: Config) -> str:
 
 
 async def listen_for_pages(runtime: Runtime) -> socket.socket:
-    """On the port that it had before, unless another program has taken that."""
+    """Listen on the pages' earlier port, or another if some program has taken that."""
     with suppress(SettingsError):
         return listen(await _settings(runtime))
     listener = listen(_ANY_PORT)

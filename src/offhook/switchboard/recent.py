@@ -1,11 +1,11 @@
-"""What the switchboard may know only briefly, and only in memory."""
+"""Short-lived facts, which the switchboard keeps only in memory."""
 
 import asyncio
 from collections.abc import Hashable
 
 
 class Recent:
-    """A set whose members leave by themselves."""
+    """A set whose members expire."""
 
     def __init__(self) -> None:
         self._timers: dict[Hashable, asyncio.TimerHandle] = {}

@@ -14,7 +14,10 @@ _MAX_DETAIL_CHARS = 300  # msgspec quotes what it could not read
 
 
 def read_as(kind: type[T], fields: Any, *, strict: bool = False) -> T:
-    """Unless `strict`, text may stand for a number or a boolean, as it must in a query."""
+    """Convert a request's fields to a type.
+
+    Unless `strict`, text may stand for a number or a boolean, as it must in a query.
+    """
     try:
         return msgspec.convert(fields, kind, strict=strict)
     except msgspec.ValidationError as error:

@@ -1,4 +1,4 @@
-"""All that can be asked of the switchboard. The routes and the MCP tools are two ways to ask."""
+"""The switchboard's operations, which the HTTP routes and the MCP tools share."""
 
 import base64
 from collections.abc import Callable
@@ -94,7 +94,7 @@ class SwitchboardService:
         return {"secret": secret, "gen": line.gen + 1}
 
     async def line(self, asker: Asker, changes: Callable[[Door], Json] | None = None) -> Json:
-        """The line as its owner sees it, after any `changes` to its door as that then stands."""
+        """Apply any `changes` to the line's door, and return the line as its owner sees it."""
         line = await self.gate.by_pass(asker.credential, "owner", asker.client)
         live = msgspec.json.decode(await self.homes.ask(line, Counting()))
         if changes:

@@ -81,7 +81,7 @@ class Limits(Table):
 
     @property
     def deleted_days(self) -> int:
-        """A deleted line is remembered until no challenge from before it can prove anything."""
+        """How long a deleted line is remembered: until every earlier challenge has lapsed."""
         return self.challenge_days + 1
 
 

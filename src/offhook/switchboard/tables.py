@@ -1,4 +1,4 @@
-"""Everything that the switchboard keeps."""
+"""The switchboard's tables."""
 
 MIGRATIONS = [
     """CREATE TABLE switchboard_keys (name TEXT PRIMARY KEY, seed BYTEA NOT NULL)""",

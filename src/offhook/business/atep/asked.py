@@ -1,4 +1,4 @@
-"""One intent being answered, with the few moves that every answer is made of."""
+"""One intent being answered, with the steps that every answer shares."""
 
 from datetime import datetime
 

@@ -57,7 +57,7 @@ class CallMatching:
                     await arrived.wait()
 
     async def withdraw(self, leg: Sighting) -> None:
-        """For a leg that took no `hello`."""
+        """Remove a leg that took no `hello`."""
         await self._runtime.store.execute(_TAKE, self._business, leg.id)
 
     async def _pair(self, leg: Sighting, hello: Sighting) -> bool:

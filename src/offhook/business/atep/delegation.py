@@ -50,7 +50,7 @@ async def accept_delegation(step: Step, request: Envelope) -> None:
 
 
 async def is_revoked(business: Business, delegation: Delegation, seconds: float) -> bool | None:
-    """None if its revocation URL does not say."""
+    """Whether the delegation is revoked. None if its revocation URL does not say."""
     with suppress(Unreachable, ValueError):
         reply = await business.runtime.fetcher.request(
             "GET", delegation.revocation_url, timeout=seconds, max_bytes=MAX_REVOCATION_BYTES

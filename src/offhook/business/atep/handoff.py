@@ -72,6 +72,6 @@ async def _not_available(step: Step, request: HandoffRequest, reason: str) -> No
 
 
 async def read_back_aloud(step: Step, summary: str) -> None:
-    """If a person may have been listening, they hear the summary before it is confirmed."""
+    """Speak the summary before it is confirmed, if a person may have been listening."""
     if not step.session.machine_only and not step.session.released:
         await step.ask_leg(LegRequest("say", summary, SPEAKING_S))

@@ -25,7 +25,7 @@ def require_mandate(session: Session, intent: Intent, reference: str, terms: Ter
 
 
 async def accept_mandate(step: Step, request: Envelope) -> Intent:
-    """Returns the intent that was waiting for it."""
+    """Check and keep a mandate, and return the intent that was waiting for it."""
     mandate, wire, session = request.expect(Mandate), request.wire["body"], step.session
     waiting = session.waiting
     if waiting is None:
@@ -45,7 +45,7 @@ async def accept_mandate(step: Step, request: Envelope) -> Intent:
 
 
 async def use_up(tx: Transaction, business: Business, approval: Approval) -> None:
-    """One mandate serves one action, once."""
+    """Mark a mandate as used. One serves one action, once."""
     mandate = approval.mandate
     mandate.check_in_force(clock.now())
     if not await business.sessions.first_use(tx, "mandate", approval.key):

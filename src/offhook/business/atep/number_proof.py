@@ -10,7 +10,10 @@ from offhook.runtime.context import Runtime
 
 
 class Prover:
-    """A listener for the rest of a call: a relay could end the binding to keep us quiet."""
+    """Answers a registry's request for proof.
+
+    A listener for the rest of a call: a relay could end the binding to keep us quiet.
+    """
 
     def __init__(self, runtime: Runtime, call: LiveCall, card_url: str) -> None:
         self._runtime, self._call, self._card_url = runtime, call, card_url

@@ -128,7 +128,10 @@ async def withdraw(step: Step) -> None:
 
 
 async def report_done(step: Step, response: Shape, done: Proposal, *effects: Effect) -> None:
-    """For what needs no confirming. Whatever can fail comes before the result that says so."""
+    """Send the result and receipt of something that needs no confirming.
+
+    For what needs no confirming. Whatever can fail comes before the result that says so.
+    """
     step.reply(Result(done.intent, response.to_wire()))
     await issue_receipt(step, done, *effects)
 

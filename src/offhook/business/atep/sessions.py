@@ -81,7 +81,10 @@ class Proposal(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
 
 class Session(Struct, kw_only=True, omit_defaults=True):
-    """Its members are replaced and never changed in place, so a shallow copy is a snapshot."""
+    """The stored state of one ATEP session.
+
+    Its members are replaced and never changed in place, so a shallow copy is a snapshot.
+    """
 
     id: str
     hello: Hello
@@ -124,7 +127,7 @@ class Session(Struct, kw_only=True, omit_defaults=True):
 
     @property
     def granted(self) -> Grant:
-        """The state table lets no intent through before a delegation."""
+        """The session's grant. The state table lets no intent through before there is one."""
         assert self.grant
         return self.grant
 

@@ -23,7 +23,7 @@ def callback_in(heard: str) -> str | None:
 
 
 def likely_hello(hello: Hello, principal: DelegatingPrincipal, callback: str | None) -> str:
-    """By the template. A number that we know is written in full, however it was heard."""
+    """The hello that the template gives. A number that we know is written in full."""
     digits, number = re.sub(r"\D", "", callback or ""), principal.contact
     if digits:
         known = (principal.contact, hello.call_ref.caller)

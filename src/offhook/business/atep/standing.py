@@ -20,7 +20,7 @@ QUESTIONS = Rate(30, 60)
 
 
 async def standing_of(business: Business, receipt: Receipt) -> BookingStanding:
-    """Raises `AtepError` if the desk does not say."""
+    """What has become of a booking. Raises `AtepError` if the desk does not say."""
     reference = receipt.reference or ""
     if receipt.outcome_channel == "voice":  # the caller wrote down what it heard, in any case
         reference = reference.upper()
@@ -33,7 +33,10 @@ async def standing_of(business: Business, receipt: Receipt) -> BookingStanding:
 
 
 def standing_route(business: Business) -> Route:
-    """A receipt's id is a hash of its text, so only those who have the receipt can know it."""
+    """The route that tells what has become of a receipt's booking.
+
+    A receipt's id is a hash of its text, so only those who have the receipt can know it.
+    """
 
     async def standing(request: Request) -> Response:
         name = request.path_params["receipt"]

@@ -59,7 +59,7 @@ class Step:
             self.session.log_has_gap = True
 
     def reply(self, body: Shape, wire_body: Json | None = None) -> None:
-        """The first reply answers the request. The caller polls for any more."""
+        """Add a reply. The first answers the request, and the caller polls for any more."""
         envelope = self.business.identity.seal(body, self.session.id, wire_body=wire_body)
         self._append("answerer", envelope)
         self.replies.append(envelope)
@@ -69,7 +69,7 @@ class Step:
         return self.replies[0] if self.replies else None
 
     async def ask_leg(self, request: LegRequest) -> bool:
-        """Whether the session's leg, on whichever node, did it."""
+        """Ask the session's leg, on whichever node, to do something. True if it did."""
         return await self.leg_reply(request) is not None
 
     async def leg_reply(self, request: LegRequest) -> str | None:

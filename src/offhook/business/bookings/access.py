@@ -1,4 +1,4 @@
-"""Only whoever made a booking can learn of it or change it (and ATEP 9, for healthcare)."""
+"""Access to a booking: only whoever made it can learn of it or change it (and see ATEP 9)."""
 
 import asyncio
 import unicodedata

@@ -78,7 +78,7 @@ class VoiceAgreements:
         standing: Standing,
         *effects: Effect,
     ) -> None:
-        """From here on, what is `agreed` is done even if this process dies."""
+        """Store a voice agreement. From here on, what is `agreed` is done even if we crash."""
         proposal = agreement.proposal
 
         async def work(tx: Transaction) -> None:
@@ -106,7 +106,7 @@ class VoiceAgreements:
         return standing
 
     async def advance(self, agreement: VoiceAgreement, before: Standing, after: Standing) -> bool:
-        """False if someone else has moved it on first."""
+        """Move an agreement to its next state. False if someone else moved it first."""
 
         async def work(tx: Transaction) -> bool:
             if not await tx.execute(

@@ -61,12 +61,12 @@ async def release(business: Business, proposal: Proposal | None) -> None:
 
 
 def can_cancel(desk: Desk) -> bool:
-    """Where it cannot, a cancellation would be confirmed, and never be done."""
+    """Whether the desk can cancel. If not, a cancellation would be confirmed and never done."""
     return type(desk).cancel is not Desk.cancel
 
 
 def fee_in(charge: Terms | None) -> Money | None:
-    """A fee of nothing is no fee, and needs nobody's yes."""
+    """The fee in these terms, if any. A fee of zero is none, and needs no approval."""
     return charge.fee if charge and charge.fee and charge.fee.amount else None
 
 
@@ -108,7 +108,7 @@ def what_and_when(business: Business, language: str, booking: Booking) -> dict[s
 
 
 async def check_unchanged(business: Business, proposal: Proposal) -> None:
-    """Someone else may have moved or cancelled it since the read-back."""
+    """Refuse if someone else has moved or cancelled the booking since the read-back."""
     if proposal.outcome == "cancelled" and (booking := proposal.booking):
         standing = await business.ask_desk(business.desk.lookup(booking.reference))
         if standing is None or standing.start != booking.start:

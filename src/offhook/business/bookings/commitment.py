@@ -30,12 +30,12 @@ class AgreedChange:
             await claims.add(tx, booking.reference, owner, "bookings", booking.start)
 
     async def begin(self, tx: Transaction) -> None:
-        """From here until `close`, its booking takes no other change."""
+        """Lock the booking against any other change, until `close`."""
         if booking := self.proposal.booking:
             await self.business.claims.begin_change(tx, booking.reference)
 
     async def commit(self) -> bool | None:
-        """False if the time has gone, and None if the desk did not say. It is safe to repeat."""
+        """Commit at the desk. False if the time has gone, None if unknown. It is safe to repeat."""
         try:
             return await self.business.ask_desk(self._at_the_desk())
         except AtepError:

@@ -71,7 +71,10 @@ class AcceptedQuote(Quoted, frozen=True, kw_only=True):
 
 
 class Desk(ABC):
-    """Only `availability` and `commit` are needed to take bookings."""
+    """A business's calendar, prices and messages.
+
+    Only `availability` and `commit` are needed to take bookings.
+    """
 
     @abstractmethod
     async def availability(self, request: AvailabilityRequest) -> Sequence[Opening]:
@@ -132,12 +135,12 @@ class Desk(ABC):
         return None
 
     async def accept_quote(self, accepted: AcceptedQuote) -> None:  # noqa: B027
-        """Hear of a quote that was accepted, on the same terms as of a message."""
+        """Be told of a quote that was accepted. As with `take_message`, it may come twice."""
 
     async def take_message(  # noqa: B027
         self, reference: str, name: str, message: MessageRequest
     ) -> None:
-        """Hear of a message that is stored. This is called until it returns, so maybe twice."""
+        """Be told of a stored message. This is called until it returns, so maybe twice."""
 
     async def forget(self, before: datetime) -> int:
         """Delete what had ended by then, which the retention period sets, and count it."""

@@ -17,7 +17,10 @@ SUGGESTION_STEP_SECONDS = 5 * 60
 
 
 class DoesNotFit(UsageError):
-    """Staff may overrule a `doubt`, such as closed hours, but never time that is taken."""
+    """The booking cannot go at that time.
+
+    Staff may overrule a `doubt`, such as closed hours, but never time that is taken.
+    """
 
     def __init__(self, reason: str, *, doubt: bool = False) -> None:
         super().__init__(reason)

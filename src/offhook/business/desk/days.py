@@ -13,7 +13,7 @@ class BusinessDays:
         self._week, self._zone = week, zone
 
     def span(self, day: date) -> Span:
-        """Its first second, and the first of the next day."""
+        """A day's first second, and the first of the next day."""
         return self._end(day - DAY), self._end(day)
 
     def day_of(self, at: datetime) -> date:

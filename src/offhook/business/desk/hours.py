@@ -111,7 +111,7 @@ def _minutes(hour: str, minute: str | None, half: str | None) -> int:
 
 
 def read_closed(closed: Iterable[object]) -> frozenset[date]:
-    """Dates, bare or quoted, and ranges that include both ends."""
+    """Read closed days: dates, bare or quoted, and ranges that include both ends."""
     days: set[date] = set()
     for typed in map(str, closed):
         wrong = f'`closed` cannot be {typed!r}. Write "2027-12-25" or "2027-12-24 to 2028-01-02".'
@@ -131,7 +131,10 @@ def read_closed(closed: Iterable[object]) -> frozenset[date]:
 
 
 def card_week(week: Week) -> dict[Day, tuple[tuple[str, str], ...]]:
-    """A card has no 24:00 and no rule for a range past midnight, so one is split at 23:59."""
+    """The week's hours as a card gives them.
+
+    A card has no 24:00 and no rule for a range past midnight, so one is split at 23:59.
+    """
     weekly = {}
     for day, name in enumerate(get_args(Day)):
         spans = [(0, end - DAY_MINUTES) for _, end in week[day - 1] if end > DAY_MINUTES]

@@ -49,7 +49,10 @@ class Occupied(Struct, frozen=True):
 
 
 class ScheduleSettings(Table):
-    """A subclass that checks keys of its own calls this `__post_init__` too."""
+    """The settings that a schedule is made from.
+
+    A subclass that checks keys of its own calls this `__post_init__` too.
+    """
 
     timezone: str
     hours: TypedHours
@@ -170,7 +173,7 @@ class Schedule:
         return self.days.day_of(clock.now())
 
     def clock_time(self, second: float) -> str:
-        """As in 09:30. In the hour that the clocks repeat, the zone's name tells the two apart."""
+        """A time as in 09:30, with the zone's name in the hour that the clocks repeat."""
         wall = datetime.fromtimestamp(second, self.zone)
         repeated = wall.utcoffset() != wall.replace(fold=not wall.fold).utcoffset()
         return f"{wall:%H:%M %Z}" if repeated else f"{wall:%H:%M}"

@@ -66,7 +66,10 @@ class ScheduledDesk(Desk):
     async def terms(
         self, booking: Booking, action: Literal["cancel", "reschedule"]
     ) -> Terms | None:
-        """Cancelling costs what was agreed at booking. Moving costs what the settings say now."""
+        """What it would cost to cancel or move a booking.
+
+        Cancelling costs what was agreed at booking. Moving costs what the settings say now.
+        """
         service = self.schedule.services.get(booking.service)
         if action == "cancel" or not service:
             return await super().terms(booking, action)

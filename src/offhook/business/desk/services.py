@@ -84,7 +84,10 @@ _ANY_TABLE = ServiceSettings(id="table", name="Table", minutes=90)
 
 
 def with_party_sizes(services: Sequence[ServiceSettings], largest: int) -> list[ServiceSettings]:
-    """ATEP has no party size, so each size is a service, modelled on the one named `table`."""
+    """The services, with one added for each size of party.
+
+    ATEP has no party size, so each size is a service, modelled on the one named `table`.
+    """
     given = {service.id: service for service in services}
     model = given.pop(_ANY_TABLE.id, _ANY_TABLE)
     require(model.seats is None, "Service 'table' stands for every size, so remove its `seats`.")

@@ -135,7 +135,10 @@ async def _saying_if_cut_short() -> AsyncIterator[None]:
 
 @asynccontextmanager
 async def open_caller(config: Config, progress: Progress | None = None) -> AsyncIterator[Caller]:
-    """They fetch our card during the call, so we serve it unless `offhook serve` is doing so."""
+    """Open the caller.
+
+    They fetch our card during the call, so we serve it unless `offhook serve` is doing so.
+    """
     busy = None
     try:
         listen(config.server).close()

@@ -104,7 +104,7 @@ async def sign_card(
 
 @asynccontextmanager
 async def open_finder(path: Path | None) -> AsyncIterator[CardFinder]:
-    """Needs no settings, and leaves nothing on disk."""
+    """Open a card finder that needs no settings, and leaves nothing on disk."""
     config = load(path or DEFAULT_FILE, Config) if path or DEFAULT_FILE.exists() else Config()
     with TemporaryDirectory() as folder:
         async with open_runtime(Path(folder), config.server.url(), fetch=config.fetch) as runtime:

@@ -35,7 +35,7 @@ PANEL_COLUMNS = 88
 
 
 def as_json(document: object) -> bytes:
-    """Indented, and in ASCII so that it is safe to print."""
+    """A value as JSON: indented, and in ASCII so that it is safe to print."""
     return json.dumps(document, indent=2).encode() + b"\n"
 
 
@@ -116,7 +116,7 @@ def show_receipt(receipt: Receipt, *more: tuple[str, str]) -> None:
 
 
 def show_bundle(bundle: Json) -> None:
-    """A receipt of our own, checked again as it is shown."""
+    """Print a receipt of our own, after checking it again."""
     verified = verify(bundle)
     more = ("Receipt", receipt_id(bundle["receipt"])), ("Verified", intact(verified))
     show_receipt(verified.receipt, *more)
@@ -153,7 +153,7 @@ def show_report(report: CallReport) -> None:
 
 @contextmanager
 def download_bar() -> Iterator["Progress"]:
-    """Shows nothing unless a model is downloaded."""
+    """A progress bar for model downloads. It shows nothing unless there is one."""
     from rich import progress
 
     columns = progress.BarColumn(), progress.DownloadColumn(), progress.TimeRemainingColumn()

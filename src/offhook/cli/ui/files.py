@@ -36,13 +36,13 @@ def write_new(path: Path, content: bytes, mode: int = PRIVATE_FILE) -> None:
 
 
 def require_new(path: Path) -> None:
-    """Before work that cannot be done twice, be sure that its result can be written here."""
+    """Check that a new file can be written here, before work that cannot be done twice."""
     write_new(path, b"")
     path.unlink()
 
 
 def export(content: bytes, out: Path | None, mode: int = PRIVATE_FILE) -> None:
-    """To a new file, or else to standard output."""
+    """Write to a new file, or else to standard output."""
     if out:
         write_new(out, content, mode)
     else:

@@ -10,7 +10,10 @@ T = TypeVar("T")
 
 
 async def interruptible(command: Awaitable[T]) -> T:
-    """Left to asyncio, the second raises inside whatever is closing, which logs tracebacks."""
+    """Handle Ctrl-C while a command runs.
+
+    Left to asyncio, the second raises inside whatever is closing, which logs tracebacks.
+    """
     cancel = signal.getsignal(signal.SIGINT)  # asyncio's own, unless the signal is ignored
     if not callable(cancel) or threading.current_thread() is not threading.main_thread():
         return await command

@@ -13,10 +13,10 @@ from rich.text import Text
 
 
 class PipedConsole(Console):
-    """On a closed pipe rich would exit with 1, which here means "not done"."""
+    """A console that handles a closed pipe. rich would exit with 1, which here means "not done"."""
 
     def on_broken_pipe(self) -> None:
-        """With nobody to read results we stop, but a call goes on without its commentary."""
+        """Stop if nobody reads the results. A call goes on without its commentary."""
         discard(self.file)
         if not self.stderr:
             raise BrokenPipeError(errno.EPIPE, os.strerror(errno.EPIPE))
@@ -40,12 +40,12 @@ def plain(words: object, style: str = "") -> Text:
 
 
 def print_json(value: object) -> None:
-    """One line, in ASCII so that it is safe to print."""
+    """Print one line of JSON, in ASCII so that it is safe to print."""
     print(json.dumps(msgspec.to_builtins(value)), flush=True)
 
 
 def discard(stream: IO[Any]) -> None:
-    """Send nowhere whatever is still to be written to it."""
+    """Discard whatever is still to be written to a stream."""
     with Path(os.devnull).open("wb") as nowhere:
         os.dup2(nowhere.fileno(), stream.fileno())
 

@@ -24,7 +24,10 @@ class ServiceAnswer(NamedTuple):
 
 
 def answer(given: str | Sequence[str] | None, flag: str, ask: str, read: Callable[[str], T]) -> T:
-    """A flag that was repeated is read like one answer with semicolons in it."""
+    """One answer, from its flag or else a prompt.
+
+    A flag that was repeated is read like one answer with semicolons in it.
+    """
     if given is not None:
         try:
             return read(given.strip() if isinstance(given, str) else ";".join(given))
@@ -87,7 +90,7 @@ def read_tables(typed: str) -> list[int]:
 
 
 def read_offer(typed: str) -> tuple[list[ServiceAnswer], list[int]]:
-    """Services, or else tables."""
+    """Read what a business offers: services, or else tables."""
     return (
         (read_services(typed), []) if re.search(r"[^\d\s,;]", typed) else ([], read_tables(typed))
     )

@@ -17,12 +17,12 @@ POLL_SECONDS = 0.05
 
 
 def is_attended() -> bool:
-    """Someone can both see a question and answer it."""
+    """Whether someone can both see a question and answer it."""
     return bool(sys.stdin) and sys.stdin.isatty() and sys.stderr.isatty()
 
 
 async def confirm(question: str) -> bool:
-    """True only for a yes that is typed after the question appears."""
+    """Ask a question. True only for a yes that is typed after it appears."""
     if not is_attended():
         raise UsageError(f'There is no terminal at which to ask "{question}" Add --yes if so.')
     if sys.platform != "win32":

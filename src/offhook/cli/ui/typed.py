@@ -18,7 +18,7 @@ _EXAMPLE = 'Write the year first, as in 2030-03-14, "2030-03-14 14:30" or "2030-
 
 
 def read_when(typed: str) -> date | datetime:
-    """A day or a moment. A moment has a zone only if an offset was typed."""
+    """Read a day or a moment. A moment has a zone only if an offset was typed."""
     found = _WHEN.fullmatch(typed.strip().lower())
     if not found:
         raise InputError(f'"{typed}" is not a date that can be read in one way only. {_EXAMPLE}')

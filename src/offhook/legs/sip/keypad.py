@@ -11,7 +11,10 @@ SHORTEST_PRESS_S = 0.05
 
 
 class Keypad:
-    """`started` and `ended` return the key that has been pressed, or ""."""
+    """Turns telephone events into key presses.
+
+    `started` and `ended` return the key that has been pressed, or "".
+    """
 
     def __init__(self) -> None:
         self._key, self._in_doubt = "", False

@@ -158,6 +158,6 @@ class SipLeg(AudioLeg):
 
 
 async def hang_up(call: baresip.Call) -> None:
-    """Both ends may hang up at once, so a call that is already gone is no error."""
+    """End the call. Both ends may hang up at once, so one that is already gone is no error."""
     with suppress(baresip.BaresipError):
         await call.hangup()

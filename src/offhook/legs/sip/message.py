@@ -25,7 +25,7 @@ class SipMessage:
 
     @classmethod
     def parse(cls, data: bytes) -> "SipMessage":
-        """Raises ValueError for anything else, such as the blank lines of a keep-alive."""
+        """Read a SIP message. Raises ValueError for anything else, such as a keep-alive."""
         head, _, body = data.decode(_BYTE_FOR_BYTE).lstrip("\r\n").partition("\r\n\r\n")
         start, *lines = re.sub(r"\r\n[ \t]+", " ", head).split("\r\n")
         if not _START.fullmatch(start) or re.search(r"[\r\n]", "".join([start, *lines])):
@@ -36,12 +36,12 @@ class SipMessage:
 
     @property
     def status(self) -> int | None:
-        """None for a request."""
+        """A response's status code. None for a request."""
         return int(self.start[8:11]) if self.start.startswith("SIP/") else None
 
     @property
     def method(self) -> str:
-        """A request's own, or that of the request which a response answers."""
+        """A request's method, or that of the request which a response answers."""
         return self.first("CSeq").rpartition(" ")[2] if self.status else self.start.split()[0]
 
     def values(self, name: str) -> list[str]:

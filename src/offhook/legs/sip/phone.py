@@ -67,7 +67,10 @@ class SipPhone:
             raise Unreachable(f"Could not call {target}: {self._why(error)}") from error
 
     async def outlast_bridges(self) -> None:
-        """A phone that only dials would otherwise cut off the people whom it has just joined."""
+        """Wait until the calls that we bridged have ended.
+
+        A phone that only dials would otherwise cut off the people whom it has just joined.
+        """
         if self._bridges and self._handler is None:
             await asyncio.wait(self._bridges)
 

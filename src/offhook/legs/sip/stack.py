@@ -67,7 +67,10 @@ class Offers(logging.Filter):
         return False
 
     async def takes_events(self, call_id: str) -> bool:
-        """The trace comes by another thread, so it may be a moment behind the call."""
+        """Whether the peer on this call takes keys as telephone events.
+
+        The trace comes by another thread, so it may be a moment behind the call.
+        """
         with suppress(TimeoutError):
             async with asyncio.timeout(OFFER_WAIT_SECONDS):
                 while call_id not in self._takes_events:

@@ -86,7 +86,10 @@ class Server:
     turn: asyncio.Lock = field(default_factory=asyncio.Lock)
 
     def update(self, found: list[Endpoint]) -> None:
-        """The address in use stays whatever DNS now says, since we may be registered there."""
+        """Take new addresses from DNS.
+
+        The address in use stays whatever DNS now says, since we may be registered there.
+        """
         if found:
             self.endpoints = list(dict.fromkeys(self.endpoints[:1] + found))
 
@@ -131,7 +134,7 @@ class SipTransport:
         return peer in self._connections
 
     def send(self, message: SipMessage, peer: Endpoint) -> None:
-        """If its connection has closed, the message is lost, as a datagram may be."""
+        """Send a message. If its connection has closed it is lost, as a datagram may be."""
         if self._udp:
             self._udp.sendto(bytes(message), peer)
         elif connection := self._connections.get(peer):

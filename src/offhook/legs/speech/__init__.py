@@ -17,7 +17,7 @@ class Speech(NamedTuple):
     ears: "Ears"
 
     async def load_ears(self, language: str | None = "en") -> None:
-        """Do now what the first utterance would otherwise wait for."""
+        """Load the recognizer's model now, so that the first utterance does not wait for it."""
         from offhook.legs.speech.whisper import WhisperEars
 
         if isinstance(self.ears, WhisperEars):
@@ -28,7 +28,10 @@ class Speech(NamedTuple):
 async def open_speech(
     settings: SpeechSettings, hello: str | None = None, progress: Progress | None = None
 ) -> AsyncIterator[Speech]:
-    """Our `hello` sentence is made ready to play. Nothing else is loaded until it is needed."""
+    """Open the voice and the ears.
+
+    Our `hello` sentence is made ready to play. Nothing else is loaded until it is needed.
+    """
     from offhook.legs.speech.recordings import Recordings
 
     async with AsyncExitStack() as stack:

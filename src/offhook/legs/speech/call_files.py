@@ -68,7 +68,10 @@ def read_channels(path: Path) -> list[Samples]:
 async def transcribe_call(
     path: Path, us: Collection[Side], settings: SpeechSettings, progress: Progress | None = None
 ) -> Transcript:
-    """Raises `InputError` if the file cannot be read, or if it is not known which voice is ours."""
+    """Transcribe a recorded call.
+
+    Raises `InputError` if the file cannot be read, or if it is not known which voice is ours.
+    """
     channels = await asyncio.to_thread(read_channels, path)
     if len(channels) == 2 and ("left" in us) == ("right" in us):
         raise InputError("say which channel is our side's, with --us left or --us right")

@@ -99,7 +99,10 @@ class EndpointVoice(Synthesizer):
 
 
 def hints_for(model: str, language: str | None, context: Context) -> dict[str, Any]:
-    """OpenAI's newer models take lists, and every other model a language and a prompt."""
+    """The request fields that tell a model the language and likely words.
+
+    OpenAI's newer models take lists, and every other model a language and a prompt.
+    """
     hints: dict[str, Any] = {"language": language, "prompt": context.prompt}
     if model.startswith(("gpt-transcribe", "gpt-live-transcribe")):
         hints = {"languages": language and [language], "keywords": list(context.vocabulary)}

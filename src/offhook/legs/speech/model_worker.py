@@ -19,12 +19,12 @@ os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 
 def cores() -> int:
-    """Those that we may use."""
+    """How many processor cores we may use."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def model_threads() -> int:
-    """For one job: half of the cores."""
+    """How many threads one job gets: half of the cores."""
     return min(max(cores() // 2, 1), MAX_THREADS)
 
 

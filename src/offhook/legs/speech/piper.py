@@ -39,7 +39,7 @@ _ENGLISH_RESPELLINGS = {r"\bA(?= as in )": "eigh"}  # else the article
 
 
 class PiperVoice(Synthesizer):
-    """Each of `names` takes the place of the default voice for its language."""
+    """A Piper voice for each language. Each of `names` replaces its language's default."""
 
     def __init__(self, *names: str, progress: Progress | None = None) -> None:
         super().__init__()

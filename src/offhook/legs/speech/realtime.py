@@ -155,7 +155,10 @@ class _Session(Recognizer):
 
 
 class RealtimeVoice(Synthesizer):
-    """The model could say anything, so its sound is held until its transcript matches our text."""
+    """A voice on the Realtime API.
+
+    The model could say anything, so its sound is held until its transcript matches our text.
+    """
 
     def __init__(self, endpoint: VoiceEndpoint) -> None:
         super().__init__()

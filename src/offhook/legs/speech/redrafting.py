@@ -19,7 +19,7 @@ _SPELLS = re.compile(r"\b(?:as [ia]n|reference|code)\b", re.IGNORECASE)
 
 
 class ClipEars(LiveEars):
-    """A subclass writes `transcribe`."""
+    """The base of recognizers that take whole clips. A subclass writes `transcribe`."""
 
     def follow(self, leg: Leg) -> Recognizer:
         return _Redrafter(self, leg)

@@ -42,7 +42,7 @@ _Key = tuple[str, str]
 
 
 class Synthesizer(ABC):
-    """A subclass writes `synthesize`."""
+    """The base of synthesized voices. A subclass writes `synthesize`."""
 
     def __init__(self) -> None:
         self._sounds: LRUCache[_Key, Samples] = LRUCache(REMEMBERED_PHRASES)
@@ -59,7 +59,7 @@ class Synthesizer(ABC):
         return np.concatenate([silence(0), *[part async for part in self.stream(text, None)]])
 
     async def stream(self, text: str, language: str | None) -> AsyncGenerator[Samples]:
-        """Each part ends in a quiet, so a late one breaks no word."""
+        """The sound of a text, in parts. Each ends in a quiet, so a late one breaks no word."""
         language = language or language_of(fold(text))
         phrases = self._phrases(text, language)
         queues = [asyncio.Queue[Samples | None]() for _ in phrases]

@@ -57,7 +57,9 @@ class _Reading(NamedTuple):
 
 
 class WhisperEars(ClipEars):
-    """`model` is one of `MODELS`, or a folder with a model in CTranslate2's form.
+    """Recognizes speech with Whisper.
+
+    `model` is one of `MODELS`, or a folder with a model in CTranslate2's form.
 
     With none, each language has its default. Speech in no known language is not taken for English.
     """

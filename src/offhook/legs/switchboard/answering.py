@@ -37,7 +37,7 @@ _LOCKED_OUT = ("bad_pass", "no_line", "refused")
 
 
 class Answering:
-    """Runs `handler` on each call. `notice` hears of hellos, knocks and missed calls.
+    """Answers a line, running `handler` on each call. `notice` is given every other frame.
 
     It takes as many calls at once as the door's `capacity`, and no paid ones without `settle`.
     """

@@ -33,7 +33,7 @@ _TO_ANSWERER = FrameReader(frames.ToAnswerer)
 
 
 class Challenge(Struct, frozen=True):
-    """Publish `challenge` at one of the places in `prove`. Keep `claim` to yourself."""
+    """A domain's challenge. Publish `challenge` at a place in `prove`, and keep `claim` secret."""
 
     address: str
     challenge: str
@@ -60,7 +60,10 @@ class _Fault(Struct):
 
 
 class Switchboard(OwnService):
-    """`async with Switchboard(url) as board`, then `board.register()` or `Line(board, secret)`."""
+    """The client of one switchboard.
+
+    `async with Switchboard(url) as board`, then `board.register()` or `Line(board, secret)`.
+    """
 
     def __init__(self, url: str, tls: ssl.SSLContext | None = None) -> None:
         super().__init__(url, tls)
@@ -74,12 +77,12 @@ class Switchboard(OwnService):
         await self.close()
 
     async def register(self, invite: str = "") -> "Line":
-        """A new private line. Its secret is shown once, so save it."""
+        """Get a new private line. Its secret is shown once, so save it."""
         issued = await self.ask("register", {"invite": invite}, _Issued)
         return Line(self, issued.secret)
 
     async def challenge(self, domain: str, invite: str = "", claim: str = "") -> Challenge:
-        """The first step to a listed line. `prove` is the second."""
+        """Get a domain's challenge: the first step to a listed line. `prove` is the second."""
         claim = claim or secrets.token_urlsafe()
         body = {"kind": "listed", "domain": parse_address(domain), "invite": invite, "claim": claim}
         return msgspec.structs.replace(await self.ask("register", body, Challenge), claim=claim)
@@ -89,7 +92,7 @@ class Switchboard(OwnService):
         return Line(self, (await self.ask("register/verify", body, _Issued)).secret)
 
     async def ask(self, path: str, body: object, shape: type[T], credential: str = "") -> T:
-        """One request. The switchboard's no is a `Refusal`."""
+        """Make one request. Raises `Refusal` if the switchboard refuses it."""
         reply = await self.request(path, body, credential)
         no_route = reply.status in (HTTPStatus.NOT_FOUND, HTTPStatus.METHOD_NOT_ALLOWED)
         if reply.status >= 400:
@@ -136,7 +139,7 @@ class Line:
     async def call(
         self, address: str, *, intent: Intent = "talk", budget: Budget | None = None
     ) -> SwitchboardLeg:
-        """Returns once the call is picked up, or raises `NotConnected`. Hang up when done."""
+        """Call a line, and return once it picks up, or raise `NotConnected`. Hang up when done."""
         address, headers = parse_address(address), {"X-Intent": str(intent)}
         try:
             return await self._ring(address, headers)
@@ -166,7 +169,7 @@ class Line:
     async def call_by_request(
         self, address: str, turns: Iterable[str], *, intent: Intent = "talk"
     ) -> AsyncGenerator[str, None]:
-        """For where sockets do not pass: say each turn in order, and yield the replies."""
+        """Call over plain HTTP requests: say each turn in order, and yield the replies."""
         path, token = f"call/{parse_address(address)}", None
         try:
             for words in turns:
@@ -198,13 +201,13 @@ class Line:
                 raise NotConnected(frame, self.address)
 
     async def open_answer(self) -> Wire:
-        """The socket that rings arrive on. `Answering` holds it, and reopens it."""
+        """Open the socket that rings arrive on. `Answering` holds it, and reopens it."""
         board = self.board
         answerer = await self.new_pass("answerer")
         return await connect(board.session, board.url / "answer", answerer, _TO_ANSWERER)
 
     async def pick_up(self, ring: frames.Ring) -> SwitchboardLeg:
-        """Raises `CallEnded` if the ring is over."""
+        """Pick up a ringing call. Raises `CallEnded` if the ring is over."""
         wire = await connect(self.board.session, URL(ring.connect), ring.token, _TO_TALKER)
         try:
             if not isinstance(await wire.receive(RING_SECONDS), frames.PickedUp):

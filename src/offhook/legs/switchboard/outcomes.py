@@ -8,7 +8,7 @@ from offhook.protocols.switchboard.door import Price
 
 
 class NotConnected(Unreachable):
-    """`frame` is the switchboard's answer. No words reached the line."""
+    """The call did not connect, and no words reached the line. `frame` says why."""
 
     def __init__(self, frame: Frame, own_address: str) -> None:
         super().__init__(f"{frame.t}: {_advice(frame, own_address)}")

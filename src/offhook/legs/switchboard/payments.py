@@ -14,7 +14,7 @@ AUTHORIZATION_SECONDS = 300  # the longest that we let a payment stay good
 
 
 def settleable(price: object) -> object:
-    """A line's price as it is to be set. One that no facilitator would settle is refused."""
+    """Complete a line's price, or refuse one that no facilitator would settle."""
     try:
         complete = msgspec.convert(price, Price).completed()
     except msgspec.ValidationError as error:
@@ -75,7 +75,7 @@ class _Settlement(Struct):
 
 
 class Facilitator(OwnService):
-    """`Facilitator(url).settle` is a `settle` for an answerer."""
+    """The client of an x402 facilitator. Give its `settle` to an answerer."""
 
     def __init__(self, url: str, key: str | None = None) -> None:
         super().__init__(url)

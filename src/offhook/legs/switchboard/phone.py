@@ -23,10 +23,10 @@ class SwitchboardPhone:
         self._holding = Tasks()
 
     async def prepare(self, text: str) -> None:
-        """Words need no rendering here."""
+        """Do nothing, as words need no rendering here."""
 
     async def dial(self, target: str, *, caller_id: str | None = None) -> SwitchboardLeg:
-        """`target` is a line's address. The far end sees our line, whatever `caller_id` is."""
+        """Call the line at `target`. The far end sees our line, whatever `caller_id` is."""
         return await self.line.call(target, budget=self._budget)
 
     def shares_call_id(self, target: str) -> bool:
@@ -55,7 +55,10 @@ async def open_switchboard_phone(
     budget: Budget | None = None,
     settle: Settle | None = None,
 ) -> AsyncIterator[SwitchboardPhone]:
-    """`number` is what an answered call counts as having dialled: the card's first number."""
+    """Open a line as a `Phone`.
+
+    `number` is what an answered call counts as having dialled: the card's first number.
+    """
     phone = SwitchboardPhone(line, number, budget, settle)
     try:
         yield phone

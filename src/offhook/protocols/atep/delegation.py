@@ -84,7 +84,7 @@ class Delegation(Shape, frozen=True, kw_only=True):
             raise AtepError("delegation_insufficient", f"The delegation does not cover {intent}.")
 
     def check_date(self, day: date) -> None:
-        """`day` is a booking's date where the business is."""
+        """Refuse a booking on a `day`, at the business, that the delegation does not cover."""
         window = self.caps.date_window
         if window and not window.start <= day <= window.end:
             raise AtepError("delegation_insufficient", "That day is outside `date_window`.")
@@ -103,7 +103,10 @@ class Delegation(Shape, frozen=True, kw_only=True):
                 )
 
     def check_revocation(self, revoked: bool | None, now: datetime) -> None:
-        """`revoked` is what `revocation_url` said, or None if it could not be reached."""
+        """Refuse a delegation that is revoked, or is too old to trust unchecked.
+
+        `revoked` is what `revocation_url` said, or None if it could not be reached.
+        """
         self.check_in_force(now)
         if revoked:
             raise AtepError("delegation_insufficient", "The delegation has been revoked.")
@@ -114,7 +117,10 @@ class Delegation(Shape, frozen=True, kw_only=True):
 def sign_delegation(
     delegation: Delegation, key: signing.SigningKey, healthcare: HealthcareAuthorization | None
 ) -> Json:
-    """The payload travels attached, because `healthcare_authorization` stands only there."""
+    """Sign a delegation.
+
+    The payload travels attached, because `healthcare_authorization` stands only there.
+    """
     body = delegation.to_wire()
     subject = {**body, "healthcare_authorization": healthcare.to_wire()} if healthcare else body
     credential = canonical(_credential(subject, delegation.principal.platform))
@@ -162,7 +168,7 @@ def _detached_readings(body: Json, platform: SignedCard, kind: str) -> Iterator[
 
 
 def terms_digest(wire: Json) -> str:
-    """Names a delegation or mandate by what it grants, however its credential is spelt."""
+    """A digest of what a delegation or mandate grants, however its credential is spelt."""
     return digest(canonical(without(wire, "credential", "healthcare_authorization")))
 
 
@@ -189,7 +195,10 @@ class Mandate(Shape, frozen=True, kw_only=True):
         return (self.action, self.reference, self.terms) == (action, reference, terms)
 
     def check_in_force(self, now: datetime, shown_at: datetime | None = None) -> None:
-        """`shown_at` is when the terms were stated, which a mandate cannot precede."""
+        """Refuse a mandate that is not in force.
+
+        `shown_at` is when the terms were stated, which a mandate cannot precede.
+        """
         if shown_at and self.issued < shown_at - CLOCK_SKEW:
             raise AtepError("mandate_required", "The mandate predates the terms.", terms=self.terms)
         if not self.issued - CLOCK_SKEW <= now < self.expires:

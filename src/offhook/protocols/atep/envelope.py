@@ -77,7 +77,10 @@ def seal(
     human_audible: bool = False,
     wire_body: Json | None = None,
 ) -> Envelope:
-    """`wire_body` stands in for a body that is signed itself, and so must travel unchanged."""
+    """Sign a message into an envelope.
+
+    `wire_body` stands in for a body that is signed itself, and so must travel unchanged.
+    """
     wire: Json = {
         "atep": VERSION,
         "id": (message_id := new_id("m")),
@@ -107,7 +110,7 @@ def read_envelope(raw: bytes) -> Envelope:
 
 
 def envelope_from_wire(wire: Json, form: bytes | None = None) -> Envelope:
-    """Raises ValueError for a wrong shape."""
+    """Read an envelope from its JSON object. Raises ValueError for a wrong shape."""
     version = _VERSION.fullmatch(wire["atep"]) if isinstance(wire.get("atep"), str) else None
     if version is None:
         raise ValueError("`atep` is not a version")

@@ -47,7 +47,7 @@ class Error(Shape, frozen=True):
 
     @property
     def is_rejection(self) -> bool:
-        """The message was not accepted: neither it nor this is logged, and nothing changes."""
+        """Whether the message was not accepted: then neither is logged, and nothing changes."""
         return self.code in _REJECTIONS or self.detail.unlogged
 
 

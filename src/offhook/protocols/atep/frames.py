@@ -11,7 +11,7 @@ _MAX_DIGITS = 24
 
 @dataclass(frozen=True, slots=True)
 class HelloFrame:
-    """An answerer's may point to its number, or to its platform's code in a registry."""
+    """The keypad hello. An answerer's may point to its number, or its platform's registry code."""
 
     number: str | None = None
     platform: str | None = None

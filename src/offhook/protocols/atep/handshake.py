@@ -100,11 +100,11 @@ class Handshake:
                     self.caller_frame_ended = now
 
     def challenges(self, ours: str, theirs: str, pace_ms: int = STANDARD_PACE_MS) -> None:
-        """`hello` and `hello_ack` have crossed. Each side keys its own and listens for theirs."""
+        """Start binding: each side keys its own challenge, and listens for the other's."""
         self._ours, self._theirs, self._pace_ms = ours, theirs, pace_ms
 
     def finished(self, now: float) -> None:
-        """The last action has been played out."""
+        """Note that the last action has been played out."""
         if isinstance(self._busy, GiveHello):
             self.hello_ended = now
             if self.side == "caller":
@@ -115,7 +115,7 @@ class Handshake:
         self._busy = None
 
     def step(self, now: float) -> Action | None:
-        """Settle what time has decided, and return what to do next, if anything."""
+        """Apply any timeouts, and return what to do next, if anything."""
         self._settle(now)
         if self._busy is None and now >= self._action_due():
             if self.hello_ended is None:

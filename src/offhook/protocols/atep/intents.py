@@ -102,7 +102,7 @@ class RescheduleRequest(Shape, frozen=True):
 
 
 class BookResponse(Shape, frozen=True):
-    """Answers `reschedule` too."""
+    """The response to `book` or `reschedule`."""
 
     outcome: Literal["booked", "rescheduled", "not_available", "needs_human"]
     reference: Id | None = None
@@ -187,7 +187,7 @@ class MessageResponse(Shape, frozen=True):
 
 
 class HandoffRequest(Shape, frozen=True):
-    """Also the body of the `handoff` message."""
+    """A request for a person. It is also the body of the `handoff` message."""
 
     kind: HandoffKind
     reason: Text

@@ -6,7 +6,10 @@ _WHEN = ("slot", "start", "to")
 
 
 def is_only_about(receipt: Json, log: list[Json]) -> bool:
-    """A search for the receipt's service, and tries at other times, are part of its task."""
+    """Whether the log holds nothing but this receipt's task.
+
+    A search for the receipt's service, and tries at other times, are part of its task.
+    """
     intent, service = receipt["intent"], (receipt.get("details") or {}).get("service")
     asked: set[bytes] = set()
     for envelope in log:

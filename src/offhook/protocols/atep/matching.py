@@ -34,7 +34,7 @@ class Sighting:
 
 
 def nonce_for(call_id: str | None) -> str:
-    """Where both ends see one call id, both arrive at the same nonce."""
+    """The nonce of a call. Where both ends see one call id, both arrive at the same one."""
     return "n_" + hashlib.sha256(call_id.encode()).hexdigest()[:32] if call_id else new_id("n")
 
 

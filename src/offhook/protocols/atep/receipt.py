@@ -86,12 +86,12 @@ class Receipt(Shape, frozen=True, kw_only=True):
 
 
 def signed_form(receipt: Json) -> bytes:
-    """What our signatures cover, and what names a receipt."""
+    """The canonical form of a receipt that our signatures cover, and that its id is made from."""
     return canonical(without(receipt, "signatures"))
 
 
 def receipt_id(receipt: Json) -> str:
-    """The same on both sides, and before and after the second signature."""
+    """A receipt's id: the same on both sides, and before and after the second signature."""
     return "r_" + digest(signed_form(receipt)).removeprefix("sha256:")[:24]
 
 
@@ -103,7 +103,10 @@ def sign_receipt(receipt: Json, side: Side, key: signing.SigningKey) -> Json:
 
 
 def verify_signature(receipt: Json, side: Side, card: Card) -> signing.Jwk:
-    """A key is judged as of the day of the receipt, so rotating it breaks no old one."""
+    """Check one side's signature on a receipt.
+
+    A key is judged as of the day of the receipt, so rotating it breaks no old one.
+    """
     signature, issued = str(receipt["signatures"][side]), Receipt.from_wire(receipt).issued
     return signing.verify_any(signature, _readings(receipt, side), card.keys, issued)
 

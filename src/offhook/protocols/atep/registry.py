@@ -69,7 +69,7 @@ class Registration(Shape, frozen=True):
 
 
 class Verification(Shape, frozen=True):
-    """Also the body of a refusal. Only the reply to a registration has the id."""
+    """The state of a number's verification, or a refusal. Only a registration's reply has an id."""
 
     status: Literal["pending", "verified", "failed"]
     reason: Text | None = None
@@ -77,7 +77,7 @@ class Verification(Shape, frozen=True):
 
 
 def proof_frame(card_url: str) -> str:
-    """How an answerer names its card on the call, where no relay can change it."""
+    """The keys by which an answerer names its card on the call, where no relay can change it."""
     digest = int.from_bytes(hashlib.sha256(card_url.encode()).digest())
     return f"#9{digest % 10**_PROOF_DIGITS:0{_PROOF_DIGITS}}#"
 

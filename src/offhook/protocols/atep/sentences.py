@@ -49,7 +49,7 @@ def answerer_hello(
 
 
 def spoken_number(number: str) -> str:
-    """Digit by digit. A North American one has no country code, as in Appendix B."""
+    """A phone number, digit by digit. A North American one has no country code (Appendix B)."""
     return " ".join(number.removeprefix("+1").removeprefix("+"))
 
 
@@ -75,7 +75,7 @@ def calendar_names(language: str) -> tuple[list[str], list[str]]:
 
 @cache
 def month_numbers() -> dict[str, int]:
-    """By the month's name in lower case, in each of our languages."""
+    """Each month's number, by its name in lower case in each of our languages."""
     named = (enumerate(table["months"], 1) for table in _tables().values())
     return {name.casefold(): number for months in named for number, name in months}
 

@@ -21,7 +21,7 @@ class Finding(Shape, frozen=True):
 
 
 class Statement(Shape, frozen=True, kw_only=True):
-    """It travels with a `sig` by the card at `tester`."""
+    """A tester's result for one card and level. It travels with a `sig` by the card at `tester`."""
 
     type: Literal["AtepConformance"]
     tester: Url

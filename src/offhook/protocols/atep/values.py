@@ -36,7 +36,7 @@ class Shape(Struct, frozen=True, omit_defaults=True):
 
     @classmethod
     def from_wire(cls, wire: object) -> Self:
-        """Raises ValueError, naming the member that is wrong."""
+        """Read the object from JSON. Raises ValueError, naming the member that is wrong."""
         try:
             return msgspec.convert(wire, cls)
         except msgspec.ValidationError as problem:
@@ -51,7 +51,7 @@ class Shape(Struct, frozen=True, omit_defaults=True):
 
 
 def new_id(prefix: str) -> str:
-    """128 random bits, because knowing an id is all that a poll needs."""
+    """A new id of 128 random bits, because knowing an id is all that a poll needs."""
     return f"{prefix}_{secrets.token_hex(16)}"
 
 
@@ -61,7 +61,7 @@ def require(condition: Any, problem: str) -> None:
 
 
 def require_plausible(*times: date | None) -> None:
-    """Date arithmetic overflows near years 1 and 9999."""
+    """Refuse a time near year 1 or 9999, where date arithmetic overflows."""
     require(all(1900 < time.year < 9000 for time in times if time), "the year is out of range")
 
 

@@ -67,12 +67,15 @@ class Say(Frame, tag="say"):
 
 
 class Moment(Frame, tag="moment"):
-    """Still thinking."""
+    """Says that this end is still thinking."""
 
 
 class Bye(Frame, tag="bye"):
-    """Besides an end's own reasons, the switchboard gives `peer_lost`, `too_big`, `too_fast`,
-    `time_up`, `bad_frame`, `idle`, `restart` and `no_call`."""
+    """Ends a call.
+
+    Besides an end's own reasons, the switchboard gives `peer_lost`, `too_big`, `too_fast`,
+    `time_up`, `bad_frame`, `idle`, `restart` and `no_call`.
+    """
 
     reason: str | None = None
     reply: list[Say] | None = None  # request mode: words not yet collected
@@ -86,7 +89,7 @@ class Ringing(Frame, tag="ringing"):
 
 
 class Connected(Frame, tag="connected"):
-    """To the caller. The last three fields are request mode's."""
+    """Tells the caller that the call was picked up. The last three fields are request mode's."""
 
     call: str
     ct: str | None = None
@@ -95,7 +98,7 @@ class Connected(Frame, tag="connected"):
 
 
 class PickedUp(Frame, tag="connected"):
-    """To the answerer, on the socket that it opened to pick up."""
+    """Tells the answerer, on the socket that it opened to pick up, that it has the call."""
 
     call: str
     caller: str = field(name="from")
@@ -128,7 +131,7 @@ class Pay(Frame, tag="pay"):
 
 
 class Fault(Frame):
-    """The request itself was at fault. `detail` is our addition, for whoever must mend it."""
+    """Says that the request was at fault. `detail` is our addition, for whoever must mend it."""
 
     detail: str = ""
 
@@ -262,7 +265,7 @@ class FrameReader:
         self._known = {kind.__struct_config__.tag for kind in get_args(frames)}
 
     def read(self, data: bytes | str) -> Frame | None:
-        """None for a kind of frame that we do not know, which a later protocol may add."""
+        """Read one frame. None for a kind that we do not know, which a later protocol may add."""
         try:
             if msgspec.json.decode(data, type=_Head).t not in self._known:
                 return None

@@ -28,12 +28,12 @@ class Price(Struct, frozen=True, omit_defaults=True, rename="camel"):
 
     @property
     def can_settle(self) -> bool:
-        """A facilitator needs the token's EIP-712 `name` and `version` to check a signature."""
+        """Whether it has the token's EIP-712 `name` and `version`, which a facilitator needs."""
         given = [(self.extra or {}).get(key) for key in ("name", "version")]
         return all(isinstance(each, str) and each for each in given)
 
     def completed(self) -> "Price":
-        """With the token's `name` and `version` filled in, if they are missing and well known."""
+        """A copy with the token's `name` and `version` filled in, if missing and well known."""
         if name := _USDC_NAMES.get((self.network, self.asset.lower())):
             return structs.replace(self, extra={"name": name, "version": "2"} | (self.extra or {}))
         return self

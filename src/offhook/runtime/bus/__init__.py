@@ -22,7 +22,7 @@ class Subscription(Protocol):
 
 
 class Bus(Protocol):
-    """Subjects are matched whole; there are no wildcards."""
+    """Publish, subscribe and request, by subject. Subjects match whole; there are no wildcards."""
 
     @property
     def is_up(self) -> bool: ...

@@ -61,7 +61,9 @@ class _Entry:
 
 
 class NatsBus:
-    """While NATS is away, `publish` and `request` are `Unreachable`, and subscriptions wait.
+    """The bus on NATS.
+
+    While NATS is away, `publish` and `request` are `Unreachable`, and subscriptions wait.
 
     Each connection is a new client. The library's own reconnecting would send stale messages
     late, and gives up for good when the server reports an error.
@@ -76,7 +78,7 @@ class NatsBus:
 
     @classmethod
     async def open(cls, urls: str, deployment: str) -> Self:
-        """Only buses of the same `deployment` hear each other."""
+        """Connect to NATS. Only buses of the same `deployment` hear each other."""
         bus = cls(urls, deployment)
         await bus._connect()
         bus.tasks.spawn(bus._stay_connected())

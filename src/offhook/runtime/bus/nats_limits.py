@@ -20,7 +20,7 @@ SHORTEST_WAIT_SECONDS = 0.001
 
 
 class NatsLimiter:
-    """While NATS is away, slow or full, each node counts for itself."""
+    """Counts rates in NATS. While it is away, slow or full, each node counts for itself."""
 
     def __init__(self, bus: NatsBus) -> None:
         self._bus = bus

@@ -59,7 +59,7 @@ def is_public(address: Address) -> bool:
 
 
 def registrable_domain(url_or_host: str) -> str:
-    """What its owner had to register: "a.b.example.co.uk" gives "example.co.uk".
+    """The domain that a host's owner registered: "a.b.example.co.uk" gives "example.co.uk".
 
     Limits count by this, since subdomains cost nothing. An address stands for its subscriber.
     """

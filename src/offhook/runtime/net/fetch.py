@@ -1,4 +1,4 @@
-"""The one way to a URL that a stranger named.
+"""The guarded HTTP client, for every URL that a stranger named.
 
 HTTPS only, to public addresses only. A name is resolved once for each connection, and the
 addresses that were checked are the ones dialled. Redirects are not followed, bodies are not
@@ -134,12 +134,12 @@ class Fetcher:
 
     @cached_property
     def tls(self) -> ssl.SSLContext:
-        """Trusts the system's authorities, and the one in the settings."""
+        """The TLS context, which trusts the system's authorities and the one in the settings."""
         return trusting(self._ca) if self._ca else ssl.create_default_context()
 
     @cached_property
     def own(self) -> "Fetcher":
-        """For a URL in the owner's settings, so that reaching it opens nothing to strangers."""
+        """A fetcher for a URL in the owner's settings, which opens nothing more to strangers."""
         return _OwnFetcher(FetchSettings(ca=self._ca, allow=_EVERYWHERE), self._resolver)
 
     async def request(
@@ -220,7 +220,7 @@ class _OwnFetcher(Fetcher):
 
 
 def keeps_secrets(url: str) -> bool:
-    """Whether it holds no password, and what is sent there goes by TLS or stays on this machine."""
+    """Whether a URL is safe for secrets: it has no password, and is TLS or on this machine."""
     try:
         target = URL(url)
     except ValueError:
@@ -242,7 +242,7 @@ async def read_body(response: "aiohttp.ClientResponse", max_bytes: int) -> bytes
 
 
 def trusting(ca: Path, setting: str = "fetch.ca") -> ssl.SSLContext:
-    """Trusts the system's authorities, and this one."""
+    """A TLS context that trusts the system's authorities, and this one."""
     context = ssl.create_default_context()
     _trust(context, ca, setting)
     return context
@@ -258,7 +258,7 @@ def _trust(context: ssl.SSLContext, ca: Path, setting: str = "fetch.ca") -> None
 
 
 def for_a_stranger(problem: Unreachable) -> str:
-    """Without advice on our settings, or any way to tell which private names we can resolve."""
+    """An error's text, without advice on our settings or hints of our private host names."""
     if isinstance(problem, Forbidden) or _NOT_IN_DNS in str(problem):
         return "It is not at an https:// URL whose host has a public address."
     return str(problem).partition(". If it is ")[0].removesuffix(".") + "."

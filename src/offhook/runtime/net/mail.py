@@ -54,7 +54,7 @@ class MailSettings(Table):
 
 
 class Mail(Struct, frozen=True):
-    """One that has not been sent."""
+    """A mail that has not been sent."""
 
     id: str
     queued_at: datetime
@@ -99,7 +99,7 @@ class Outbox:
                 tx.after_commit(_warn)
 
     async def unsent(self) -> list[Mail]:
-        """Oldest first."""
+        """The mails that are waiting, oldest first."""
         rows = await self._store.all("SELECT * FROM outbox ORDER BY queued_at")
         return [Mail(id_, datetime.fromtimestamp(at, UTC), *rest) for id_, at, *rest in rows]
 

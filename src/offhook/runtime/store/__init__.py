@@ -28,7 +28,7 @@ class Conflict(StoreError):
 
 
 class Transaction(ABC):
-    """Statements take `?` placeholders. Once one fails, the whole work is rolled back."""
+    """One transaction. Statements take `?` placeholders, and one that fails rolls it all back."""
 
     def __init__(self) -> None:
         self._callbacks: list[Callable[[], object]] = []
@@ -62,12 +62,12 @@ class Transaction(ABC):
         self._callbacks.append(callback)
 
     def raise_if_failed(self) -> None:
-        """For stores: a work that swallowed a failed statement must not go on, or commit."""
+        """For stores: raise if a statement has failed, even if the work caught its error."""
         if self._failure:
             raise self._failure
 
     def committed(self) -> None:
-        """For stores: the work is durable, whatever a callback does now."""
+        """For stores: run the `after_commit` callbacks. The work is durable, whatever they do."""
         for callback in self._callbacks:
             try:
                 callback()

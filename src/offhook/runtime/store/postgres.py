@@ -119,7 +119,10 @@ class PostgresStore(Store):
         return await self.read(lambda tx: tx.all(sql, *args))
 
     async def was_reloaded(self, tx: Transaction) -> bool:
-        """One row holds the id of the transaction that wrote it. A reload writes it in another."""
+        """Whether the rows were dumped and loaded again since this was last asked.
+
+        One row holds the id of the transaction that wrote it. A reload writes it in another.
+        """
         await tx.lock("written by")
         row = await tx.one("SELECT value = xmin::text FROM facts WHERE name = 'written by'")
         if row and row[0]:

@@ -10,7 +10,7 @@ _MARK = "INSERT INTO facts VALUES ('restored', ?) ON CONFLICT DO NOTHING"
 
 
 def mark_backup(copy: sqlite3.Connection, at: float) -> None:
-    """Whoever opens this copy has restored it."""
+    """Mark a copy as a backup, so that whoever opens it is known to have restored it."""
     if copy.execute("SELECT 1 FROM sqlite_master WHERE name = 'facts'").fetchall():  # it has served
         with copy:
             copy.execute(_MARK, (str(at),))
@@ -31,7 +31,7 @@ async def notice_reload(store: Store, since: float) -> None:
 
 
 async def restored_since(store: Store) -> datetime | None:
-    """From when records may be missing, until someone has checked the gap."""
+    """The time from which records may be missing, until someone has checked the gap."""
     row = await store.one("SELECT value FROM facts WHERE name = 'restored'")
     return datetime.fromtimestamp(float(row[0]), UTC) if row else None
 
@@ -48,5 +48,5 @@ async def restore_warning(store: Store) -> str | None:
 
 
 async def mark_checked(store: Store) -> bool:
-    """False if there was no gap to check."""
+    """Record that the gap has been checked. False if there was none."""
     return bool(await store.execute("DELETE FROM facts WHERE name = 'restored'"))

@@ -219,7 +219,7 @@ class SqliteStore(Store):
 
 
 def claim_file(path: Path) -> ExitStack:
-    """Be the one server on a SQLite file, until the result is closed or this process dies."""
+    """Lock a SQLite file for one server, until the result is closed or this process dies."""
     from filelock import FileLock, Timeout
 
     claim = ExitStack()

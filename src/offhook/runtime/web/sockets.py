@@ -44,10 +44,13 @@ class Loss(StrEnum):
 
 class Listener(Protocol):
     def heard(self, data: bytes) -> None:
-        """One whole text message, which is valid UTF-8."""
+        """Take one whole text message, which is valid UTF-8."""
 
     def lost(self, why: Loss) -> None:
-        """Called at most once, and not after `close`. Send any last words, then close."""
+        """Learn that the socket is lost.
+
+        Called at most once, and not after `close`. Send any last words, then close.
+        """
 
 
 class _Deaf:
@@ -286,7 +289,10 @@ _QUIET = _Quiet(log)
 
 
 class SocketServer:
-    """Give uvicorn `ws=server.protocol`. Its shutdown skips these sockets, so call `close`."""
+    """Serves WebSocket routes.
+
+    Give uvicorn `ws=server.protocol`. Its shutdown skips these sockets, so call `close`.
+    """
 
     def __init__(self, routes: Sequence[SocketRoute]) -> None:
         self._routes = [(compile_path(route.path)[0], route) for route in routes]

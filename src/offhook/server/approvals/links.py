@@ -75,7 +75,7 @@ class LinkApprover:
             )
 
     def token(self, question: Question) -> str:
-        """Whoever has it can answer."""
+        """The token that ends a question's link. Whoever has it can answer."""
         return self._sign(question.id)
 
     def link(self, question: Question) -> str:
@@ -90,7 +90,7 @@ class LinkApprover:
         return next(iter(await self._open("AND id = ?", self._question_id(token))), None)
 
     async def answer(self, token: str, *, approved: bool) -> bool:
-        """Whether its call took the answer. It takes only the first, and none once it is over."""
+        """Answer a question. True if its call took it: only the first, while the call lasts."""
         question = await self.get(token)
         if not question or not await self._store.execute(
             f"UPDATE approval_links SET approved = ? WHERE id = ? AND {_OPEN}",

@@ -55,11 +55,14 @@ class Login:
 
     @property
     def form_token(self) -> str:
-        """Sent back by each form. Another site can make a browser post, but cannot know this."""
+        """The token that guards forms against cross-site posts.
+
+        Sent back by each form. Another site can make a browser post, but cannot know this.
+        """
         return _derived(self.token, "form")
 
     def link_token(self, owner: str, receipt: str, form: str) -> str:
-        """Of the link that one form makes, so that sending the form twice makes one link."""
+        """The token of the link that a form makes, so that sending it twice makes one link."""
         return _derived(self.token, f"link {owner} {receipt} {form}")
 
 
@@ -74,7 +77,7 @@ class Access:
 
     @classmethod
     async def open(cls, runtime: Runtime, url: str | None = None) -> Self:
-        """Links begin with `url`, or else with the public URL."""
+        """Open the logins. Links begin with `url`, or else with the public URL."""
         await runtime.store.migrate("dashboard", _MIGRATIONS)
         return cls(runtime, url)
 
@@ -118,7 +121,9 @@ class Access:
         )
 
     async def receipt_link(self, owner: str, receipt: str, *, token: str | None = None) -> str:
-        """Whoever has it can read that one receipt, with no login. `owner` is the archive's.
+        """Make a link to one receipt.
+
+        Whoever has it can read that one receipt, with no login. `owner` is the archive's.
 
         Giving the same `token` again makes no second link, and reopens none that was withdrawn.
         """

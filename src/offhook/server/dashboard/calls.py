@@ -60,7 +60,7 @@ async def _tallies(visit: Visit, owners: Iterable[str]) -> dict[str, Tally]:
 
 
 async def live(visit: Visit) -> Response:
-    """A part of a page, which the list asks for every second."""
+    """The calls under way, as part of a page that the list asks for every second."""
     ongoing = await roll_call(visit.site.runtime.bus, visit.owners)
     shown = [
         (call, entries_of(call.events), Clock.spanning(call.seconds, LEAST_LIVE_SECONDS))
@@ -70,7 +70,7 @@ async def live(visit: Visit) -> Response:
 
 
 async def replay(visit: Visit) -> Response:
-    """Each `call` in the query is `<owner>/<id>`."""
+    """The replay page. Each `call` in the query is `<owner>/<id>`."""
     named = dict.fromkeys(visit.request.query_params.getlist("call"))
     if not 0 < len(named) <= MAX_SIDE_BY_SIDE:
         advice = f"Go back, and tick up to {MAX_SIDE_BY_SIDE} calls to see side by side."

@@ -26,7 +26,10 @@ LINK_VIEWS = Rate(30, 60)
 
 
 async def for_visitor(visit: Visit) -> Response:
-    """Its forms make and withdraw links. Only the login that made a link can see it again."""
+    """A receipt's page for someone who has logged in.
+
+    Its forms make and withdraw links. Only the login that made a link can see it again.
+    """
     access, asked = visit.site.access, visit.form.get("do")
     owner, receipt = (visit.request.path_params[name] for name in ("owner", "receipt"))
     archive = visit.archive(owner)

@@ -178,7 +178,10 @@ async def open_dashboard(
     others: Mapping[str, str] | None = None,
     url: str | None = None,
 ) -> Dashboard:
-    """`others` names the archives that belong to no party, such as a hosted platform's."""
+    """Open the dashboard.
+
+    `others` names the archives that belong to no party, such as a hosted platform's.
+    """
     owners = {key: business.settings.name for key, business in parties.businesses.items()}
     if parties.caller:
         platform = parties.caller.platform

@@ -21,7 +21,7 @@ MOST_FOUND = 20
 
 @dataclass
 class SearchResults:
-    """All but the calls."""
+    """What a search found, apart from calls."""
 
     bookings: list[tuple[Business, Booking]] = field(default_factory=list)
     items: list[tuple[Business, InboxItem]] = field(default_factory=list)

@@ -54,7 +54,10 @@ class Since(Struct, frozen=True):
 async def find_since(
     bundle: Json, archive: Archive, business: Business | None, fetcher: Fetcher
 ) -> Since | None:
-    """None for a receipt that leaves no booking. `business` is its answerer, if that is here."""
+    """What has become of a receipt's booking.
+
+    None for a receipt that leaves no booking. `business` is its answerer, if that is here.
+    """
     receipt = Receipt.from_wire(bundle["receipt"])
     if receipt.outcome not in LEAVES_A_BOOKING or not receipt.reference:
         return None

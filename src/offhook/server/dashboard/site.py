@@ -28,7 +28,7 @@ REFRESH_HEADER = "offhook-refresh"
 
 
 def fingerprint(value: object) -> str:
-    """Short, and different once `value` has changed."""
+    """A short digest of `value`, which shows whether it has changed."""
     return hashlib.sha256(msgspec.json.encode(value, order="sorted")).hexdigest()[:12]
 
 
@@ -39,7 +39,7 @@ class Badges:
 
 
 class PageNotFound(OffhookError):
-    """It does not exist, or it is someone else's. A visitor cannot tell which."""
+    """The page does not exist, or is someone else's. A visitor cannot tell which."""
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,7 @@ class Visit:
 
     @property
     def is_refresh(self) -> bool:
-        """An open page is asking, and will use only its parts that have `data-live`."""
+        """Whether an open page is refreshing, and so will use only its `data-live` parts."""
         return REFRESH_HEADER in self.request.headers
 
     @property
@@ -83,7 +83,7 @@ class Visit:
 
     @property
     def told(self) -> str:
-        """What the form that led here did, while that is news."""
+        """The message from the form that led here, while it is still recent."""
         told, _, at = self.query.get("told", "").rpartition("@")
         fresh = at.isdecimal() and 0 <= clock.timestamp() - float(at) < TOLD_SECONDS
         return told if fresh else ""
@@ -104,7 +104,7 @@ class Visit:
 
     @cached_property
     def business(self) -> Business | None:
-        """The one whose front desk this visit is at, or the only one that there is."""
+        """The business whose front desk this visit is at, or the only one that there is."""
         if key := self.request.path_params.get("business", self.query.get("desk")):
             return self.businesses.get(key)
         return next(iter(self.businesses.values())) if len(self.businesses) == 1 else None

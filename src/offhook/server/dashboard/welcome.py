@@ -9,7 +9,7 @@ from offhook.server.dashboard.wording import PAGES
 
 
 def welcome(public_url: str, status: int, *, directory: bool = False) -> Response:
-    """`directory` is whether a switchboard's is served."""
+    """Make the welcome page. `directory` is whether a switchboard's directory is served."""
     base = urlsplit(public_url).path
     return PAGES.respond(
         "welcome.html",

@@ -17,7 +17,10 @@ _TELNYX_US_SIGNALLING = ("192.76.120.10", "64.16.250.10")
 
 
 def check_trunk_settings(phone: SipSettings, trunk: TrunkSettings, *, answers: bool) -> None:
-    """Raises `FailedCheck` for the first. `answers` says whether any business takes calls."""
+    """Check the trunk's settings for mistakes.
+
+    Raises `FailedCheck` for the first. `answers` says whether any business takes calls.
+    """
     if _TWILIO.fullmatch(trunk.address.host):
         if trunk.register:
             raise FailedCheck(

@@ -22,7 +22,7 @@ _SERVE = "Start `offhook serve`, and check that DNS and any proxy lead `public_u
 
 
 async def check_up(config: Config, resolver: Resolver | None = None) -> AsyncIterator[Diagnosis]:
-    """It only reads our store, so no waiting job runs and nothing of ours is changed."""
+    """Run the checks. The store is only read, so no waiting job runs and nothing changes."""
     resolver = resolver or SystemResolver()
     if missing := missing_extras(config):
         yield Diagnosis(

@@ -12,7 +12,7 @@ from offhook.server.doctor.finding import Diagnosis
 
 
 async def check_store(config: Config) -> list[Diagnosis]:
-    """Only what is wrong: a restore that is unchecked, a clock far ahead, a quota that is full."""
+    """Report what is wrong: an unchecked restore, a clock far ahead, or a full quota."""
     if not (config.database or (config.data / SQLITE_FILE).exists()):
         return []
     try:

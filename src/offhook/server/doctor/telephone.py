@@ -24,7 +24,10 @@ ROUND_TRIP_SECONDS = 30
 
 
 async def trunk(settings: SipSettings, *, answers: bool, is_up: bool) -> str:
-    """`answers` says whether any business takes calls, and `is_up` whether it is being served."""
+    """Check the SIP trunk.
+
+    `answers` says whether any business takes calls, and `is_up` whether it is being served.
+    """
     account = settings.trunk
     if account is None:
         raise Skipped("There is no [phone.trunk], so only `routes` and sip: addresses are called.")
@@ -74,7 +77,7 @@ async def twilio(settings: TwilioSettings) -> str:
 
 
 async def speech(settings: SpeechSettings) -> str:
-    """Downloads nothing."""
+    """Check the voice and the ears, without downloading anything."""
     if settings.synthesis or settings.transcription:
         import_module("offhook.legs.speech.endpoints")
     local = {"piper": settings.synthesis, "faster_whisper": settings.transcription}

@@ -143,7 +143,7 @@ async def _our_lead(runtime: Runtime, url: str) -> timedelta | None:
 
 
 async def desk(asked: Desk, business: BusinessTable) -> str:
-    """It only reads."""
+    """Check the desk, by reading only."""
     if not (services := business.desk.card_services()):
         raise Skipped("There are no services, so it takes only messages.")
     start = clock.now() + timedelta(minutes=business.desk.notice_minutes)

@@ -38,7 +38,7 @@ class MarkFile:
         self._gap = b"\n" if cut_short else b""
 
     def add(self, marked: MarkedCall) -> None:
-        """It is on disk when this returns. A write that fails leaves the file as it was."""
+        """Store a mark durably. A write that fails leaves the file as it was."""
         flags = os.O_WRONLY | os.O_APPEND | os.O_CREAT
         line = self._gap + msgspec.json.encode(marked) + b"\n"
         with os.fdopen(os.open(self.path, flags, PRIVATE_FILE), "ab", buffering=0) as file:

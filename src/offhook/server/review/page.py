@@ -32,7 +32,7 @@ def as_response(calls: Sequence[JudgedCall], *, doubtful_only: bool = False) -> 
 
 
 def mark_key(judged: JudgedCall) -> str:
-    """A mark belongs to one call's verdict, and lapses if judging again turns that round."""
+    """The key of a call's mark. It changes if judging again reverses the verdict."""
     call = judged.transcript
     facts = call.id or judged.source, [turn.text for turn in call.turns], judged.verdict.done
     return hashlib.sha256(json.dumps(facts).encode()).hexdigest()[:20]

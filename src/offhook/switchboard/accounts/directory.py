@@ -19,7 +19,7 @@ def entry_of(door: Door) -> Entry | None:
 
 
 def page(entries: list[tuple[str, Entry]], size: int, base: str, operator: str) -> dict[str, Any]:
-    """The first `size` of these. If there are more, `after` is what to ask for them with."""
+    """The first `size` entries. If there are more, `after` is the cursor for the next page."""
     lines = [
         {"address": f"~{address}", **entry, "call": f"{base}/call/{address}"}
         for address, entry in entries[:size]

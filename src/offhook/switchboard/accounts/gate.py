@@ -1,4 +1,4 @@
-"""Who is asking, and whether they have asked too often."""
+"""Authenticates a request, and applies its sender's rate limits."""
 
 import hmac
 
@@ -50,7 +50,7 @@ class Gate:
         return line
 
     async def by_pass(self, credential: str, role: Role, client: str) -> StoredLine:
-        """The secret could get any pass, so it serves as one."""
+        """The line that a pass belongs to. Its secret serves too, as it could get any pass."""
         if credential.startswith(SECRET):
             return await self.by_secret(credential, client)
         try:

@@ -46,7 +46,7 @@ class StoredLine(Struct, frozen=True):
 
 
 class Standing(NamedTuple):
-    """As much of a line as decides whether its sockets may stay."""
+    """The part of a line's record that decides whether its sockets may stay open."""
 
     address: str
     state: State
@@ -164,7 +164,7 @@ async def locked(tx: Transaction, address: str) -> StoredLine | None:
 
 
 async def still(tx: Transaction, line: StoredLine) -> StoredLine:
-    """The line as it is now, locked, if it still belongs to whoever we read it for."""
+    """Lock and reload the line, if it still belongs to whoever we read it for."""
     current = await locked(tx, line.address)
     if current is None or current.gen != line.gen or current.state != "up":
         raise Refusal("bad_pass", "The line's secret has just changed.")

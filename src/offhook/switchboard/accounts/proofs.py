@@ -34,7 +34,7 @@ class Proofs:
         runtime.jobs.handle(_RECHECK, self._recheck)
 
     def challenges(self, domain: str, former: StoredLine | None, claim: str) -> list[str]:
-        """Those that would prove the domain now, today's first."""
+        """The challenges that would prove the domain now, today's first."""
         today, last = int(clock.timestamp() // DAY), former.challenge if former else ""
         days = range(today, today - self._limits.challenge_days - 1, -1)
         macs = (
@@ -43,7 +43,7 @@ class Proofs:
         return [f"sb-{b64url(mac[:_CHALLENGE_BYTES])}" for mac in macs]
 
     async def shown(self, domain: str) -> set[str]:
-        """Every word that the domain shows in either place."""
+        """Every word that the domain publishes as proof, on the web or in DNS."""
         where = places(domain)
         found = await asyncio.gather(self._file(where["well_known"]), self._records(where["dns"]))
         return {word.strip("\"'") for text in found for word in text.split()}

@@ -24,7 +24,7 @@ def fingerprint(credential: str) -> bytes:
 
 
 def new_seal(secret: str) -> tuple[bytes, bytes]:
-    """The public half, and the wrapped private half."""
+    """Make the key pair that seals a line's notes: the public key, and the wrapped private key."""
     key = PrivateKey.generate()
     return bytes(key.public_key), bytes(_wrapper(secret).encrypt(bytes(key)))
 

@@ -1,4 +1,4 @@
-"""Each line has one home: the node that holds its answerers and calls, and so can count them.
+"""Routes each line to its home: the one node that holds, and so can count, its calls.
 
 The home is a column of the line's row. It stays put until that node stops answering on the bus;
 then the next node to need the line takes it, by a compare-and-set in the store.
@@ -95,7 +95,7 @@ class LineNodes:
         return answer
 
     async def announce(self, line: StoredLine) -> None:
-        """Have the sockets of an older secret dropped now, ahead of each node's next look."""
+        """Drop the sockets of an older secret now, without waiting for each node's next check."""
         standing = Standing(line.address, line.state, line.gen, line.home)
         self._exchange.apply([standing])
         with suppress(Unreachable):

@@ -1,4 +1,7 @@
-"""`/mcp`. The SDK takes half a second and tens of megabytes, so it waits for its first request."""
+"""The `/mcp` route, which imports the MCP SDK at its first request.
+
+The SDK takes half a second and tens of megabytes to import.
+"""
 
 import asyncio
 import importlib

@@ -32,7 +32,7 @@ class MissedCalls:
     async def tell(
         self, line: StoredLine, dial: Dialling, kind: Literal["call", "knock"], *, alert: bool
     ) -> Told:
-        """When a note of this caller was left, if one was. An alert follows in the background."""
+        """Leave a note of this caller, and return when one was left. An alert follows."""
         allowed = dial.caller in line.door.allow
         limits = self._limits
         window = limits.allowed_window_seconds if allowed else limits.stranger_window_seconds

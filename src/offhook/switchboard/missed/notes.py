@@ -15,7 +15,7 @@ class Notes:
         self._store, self._limits = store, limits
 
     async def leave(self, line: StoredLine, missed: MissedCall, *, allowed: bool) -> bool:
-        """False if the line has had this hour's share of notes from such callers."""
+        """Store a note. False if the line has had this hour's share from such callers."""
         sealed = seal.seal(line.seal, msgspec.json.encode(missed))
         address, limits = line.address, self._limits
 

@@ -53,7 +53,7 @@ class PushSubscription(Struct, frozen=True):
 
 
 def require_https(url: str, name: str) -> None:
-    """A clear error now. The fetcher decides at each request where it will really go."""
+    """Refuse an endpoint that is not HTTPS. The fetcher checks its address at each request."""
     try:
         parsed = URL(url)
         fit = parsed.scheme == "https" and parsed.host and "@" not in parsed.raw_authority
@@ -84,7 +84,7 @@ class Pusher:
         return ec.derive_private_key(scalar, ec.SECP256R1())
 
     async def send(self, subscription: PushSubscription, alert: bytes) -> int:
-        """The push service's status, or `Unreachable`."""
+        """Push a message, and return the push service's status. Raises `Unreachable`."""
         body, headers = await asyncio.to_thread(self._prepare, subscription, alert)
         return (await self._fetcher.request("POST", subscription.endpoint, body, headers)).status
 

@@ -1,4 +1,4 @@
-"""The door: what becomes of a call to a line. A caller is never told of a delivery not made."""
+"""Decides what becomes of a call to a line. A caller is never told of a delivery not made."""
 
 from collections.abc import Callable
 from typing import Literal

@@ -46,7 +46,7 @@ class Board:
         self.rings: dict[str, Ringer] = {}
 
     def live(self) -> list["Answerer"]:
-        """The answerers that we have heard from lately. The rest are let go."""
+        """The answerers that we have heard from lately. The rest are disconnected."""
         since = _now() - self.limits.answerer_silence_seconds
         for answerer in [each for each in self.answerers if each.last_heard <= since]:
             answerer.dismiss(Refusal("no_answer", "Nothing was heard from you, not even a ping."))

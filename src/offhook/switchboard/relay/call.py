@@ -40,7 +40,7 @@ class HeldWords:
         self.says: list[bytes] = []
 
     def add(self, say: bytes) -> bool:
-        """False if there is no room."""
+        """Hold the words. False if there is no room."""
         size = len(say) + sum(map(len, self.says))
         if len(self.says) >= self._limits.waiting_messages or size > self._limits.waiting_bytes:
             return False
@@ -102,7 +102,7 @@ def _is_of_another_kind(data: bytes) -> bool:
 
 
 class RelayedCall:
-    """Begins ringing. However it ends, each function in `when_over` is called once."""
+    """One call, from its first ring. However it ends, each function in `when_over` runs once."""
 
     def __init__(
         self, dial: Dialling, gen: int, link: Link, limits: Limits, seconds: float
@@ -151,7 +151,7 @@ class RelayedCall:
             end.link.close(code)
 
     def withdraw(self) -> Callable[[Frame], None]:
-        """Stop ringing. The function returned tells the caller how it came out."""
+        """Stop ringing, and return a function that tells the caller the outcome."""
         [caller] = self._finish()
         return lambda outcome: conclude(caller.link, outcome)
 

@@ -1,4 +1,4 @@
-"""What a line's home node is handed: a link to someone, and what they came for.
+"""Links, which connect a client to a line's home node, and the requests that they carry.
 
 A link may be a socket on this node, a held HTTP request, or either of those on another node. The
 home cannot tell them apart, which is why each rule of a call is written once.
@@ -102,7 +102,7 @@ class HeldRequest:
             self.answer.set_result(None)
 
     def abandon(self) -> None:
-        """Whoever asked has stopped waiting. Harmless once they have their answer."""
+        """Note that the client has stopped waiting. Harmless once it has its answer."""
         self.answer.cancel()
         listener, self._listener = self._listener, DEAF
         listener.lost(Loss.GONE)

@@ -27,7 +27,10 @@ def search(dialler: Dialler, days_later: int = 0) -> intents.AvailabilityRequest
 
 
 async def lifecycle(dialler: Dialler, meanwhile: Callable[[str], Awaitable[None]] | None) -> None:
-    """A session for each change, as a candidate may end one at its receipt."""
+    """Book, move and cancel an appointment.
+
+    A session for each change, as a candidate may end one at its receipt.
+    """
     findings = dialler.findings
     with findings.scenario("availability", "book", "read-back", "receipt", "reschedule", "cancel"):
         async with dialler.session() as probe:

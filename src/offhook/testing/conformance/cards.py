@@ -19,7 +19,7 @@ _MAX_AGE = re.compile(r"\bmax-age=([0-9]{1,12})")
 async def judge_card(
     findings: Findings, fetcher: Fetcher, finder: CardFinder, url: str, number: str | None
 ) -> SignedCard:
-    """Returns a card that later scenarios can use, or raises `Stopped`."""
+    """Check the card, and return it for later scenarios, or raise `Stopped`."""
     reply = await fetcher.request("GET", url, max_bytes=MAX_CARD_BYTES)
     findings.require("card-served", reply.status == 200, f"{url} answered {reply.status}.")
     _judge_headers(findings, reply)

@@ -56,7 +56,10 @@ class Dialler:
     async def handshake(
         self, principal: Principal | None = None, wrong: str | None = None
     ) -> AsyncIterator[tuple[Probe, TimedLeg, Envelope]]:
-        """Yields the reply to `bind`, or a refusal of `hello`. `wrong` is "keys" or "heard"."""
+        """Call the candidate, and run the handshake.
+
+        Yields the reply to `bind`, or a refusal of `hello`. `wrong` is "keys" or "heard".
+        """
         spoken = await self.hello_for(principal or self.principal)
         probe = Probe(self.platform, self.card, self.findings)
         async with self.call() as (line, call):
@@ -81,7 +84,7 @@ class Dialler:
         scope: tuple[str, ...] = INTENTS,
         caps: Caps | None = None,
     ) -> AsyncIterator[Probe]:
-        """Bound and delegated, with the call still up."""
+        """Open a session that is bound and delegated, with the call still up."""
         async with self.bound(principal) as (probe, _):
             await self.delegate(probe, principal, scope, caps)
             yield probe

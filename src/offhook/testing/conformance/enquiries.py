@@ -30,7 +30,7 @@ async def message(dialler: Dialler) -> None:
 
 
 async def quote(dialler: Dialler) -> None:
-    """We never accept one: asking to must draw `mandate_required`, and there we stop."""
+    """Test `quote`. We never accept one: asking to must draw `mandate_required`."""
     findings = dialler.findings
     with findings.scenario("quote"):
         async with dialler.session() as probe:
@@ -47,7 +47,7 @@ async def quote(dialler: Dialler) -> None:
 
 
 async def handoff(dialler: Dialler) -> None:
-    """With no time to hold, so that nobody need come to the phone."""
+    """Test `handoff`, with no time to hold, so that nobody need come to the phone."""
     with dialler.findings.scenario("handoff"):
         async with dialler.session() as probe:
             reply = await probe.ask(

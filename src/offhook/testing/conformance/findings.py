@@ -48,7 +48,7 @@ class Findings:
         return rule in self._by_rule
 
     def all(self) -> tuple[Finding, ...]:
-        """In the order of the specification."""
+        """Every rule's finding, in the order of the specification."""
         return tuple(
             sorted(self._by_rule.values(), key=lambda f: [int(n) for n in f.section.split(".")])
         )
@@ -83,7 +83,7 @@ class Findings:
 
     @contextmanager
     def scenario(self, *rules: str) -> Iterator[None]:
-        """A lost call or a lawful refusal is no failure, but leaves `rules` untested."""
+        """Run a scenario. A lost call or a lawful refusal is no failure: `rules` stay untested."""
         try:
             yield
         except Stopped:

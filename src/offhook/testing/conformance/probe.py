@@ -65,7 +65,7 @@ class Probe:
         return await self.send(Intent(intent, request.to_wire()))
 
     async def post(self, wire: Json) -> Envelope:
-        """Judges the reply's time, shape and signature. Nothing is logged."""
+        """Send a message, and judge the reply's time, shape and signature. Nothing is logged."""
         now = asyncio.get_running_loop().time
         url, began = self._messages_url() if self.session else self._card.endpoint, now()
         reply = await self._request("POST", url, canonical(wire))

@@ -1,4 +1,4 @@
-"""`async with open_tester(config) as tester`, and then a method for each kind of candidate."""
+"""The tester: `async with open_tester(config)`, then a method for each kind of candidate."""
 
 import asyncio
 import re
@@ -67,7 +67,7 @@ class Tester:
         self._node, self._principal = node, principal
 
     async def card(self, candidate: str, card: str | None = None) -> TestRun:
-        """Level 0. `candidate` is a card's URL or domain, or a number. Nobody is called."""
+        """Test level 0. `candidate` is a card's URL or domain, or a number. Nobody is called."""
         findings, found = Findings(0), None
         if card is None and not _is_target(candidate):
             candidate, card = "", candidate
@@ -76,7 +76,7 @@ class Tester:
         return self._result(0, findings, found)
 
     async def caller(self, cooperate: Cooperate) -> TestRun:
-        """Level 1. `cooperate` is told each time that the candidate should call."""
+        """Test level 1. `cooperate` is told each time that the candidate should call."""
         if REFERENCE not in self._node.parties.businesses:
             raise UsageError("To test a caller, open the tester with `takes_calls`.")
         business, findings = self._node.parties.businesses[REFERENCE], Findings(1)
@@ -102,7 +102,7 @@ class Tester:
         at_once: int = 1,
         on_leftover: Callable[[str], object] = lambda _: None,
     ) -> TestRun:
-        """Level 2 or 3. `on_leftover` hears of each booking that stays, even if we are stopped."""
+        """Test level 2 or 3. `on_leftover` hears of each booking that stays, even if we stop."""
         if not _is_target(target):
             raise UsageError(f"Level {level} needs a number or a sip: address to call.")
         findings, found, number = Findings(level), None, self._number(target)
@@ -168,7 +168,7 @@ class Tester:
 async def open_tester(
     config: Config, *, takes_calls: bool = False, **options: Any
 ) -> AsyncIterator[Tester]:
-    """Serves the `[caller]` of these settings, and no other role of theirs.
+    """Open a tester, which serves the `[caller]` of these settings and no other role.
 
     Level 1 needs `takes_calls`, which adds the reference answerer. `options` go to `open_node`.
     """

@@ -15,7 +15,7 @@ LONGEST_OVERNIGHT = timedelta(hours=16)
 
 
 async def save(business: Business, form: Form) -> str:
-    """Returns the block's id, which comes from the form, so that sending it twice blocks once."""
+    """Block the time, and return the block's id. Sending the form twice blocks once."""
     calendar, day = FrontDesk(business).calendar, fields.day(form)
     start, end = _span(business, form, day)
     place, note = fields.optional(form, "provider"), fields.optional(form, "note")

@@ -27,7 +27,10 @@ class TimeChoice(NamedTuple):
 
 
 class NotSaved(UsageError):
-    """The form comes back with `values`, other times to choose, and perhaps a way to insist."""
+    """The booking could not be saved.
+
+    The form comes back with `values`, other times to choose, and perhaps a way to insist.
+    """
 
     def __init__(
         self, reason: str, values: Form, choices: Sequence[TimeChoice] = (), insist: str = ""

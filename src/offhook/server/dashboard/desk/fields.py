@@ -54,5 +54,5 @@ def clock_time(form: Form, name: str) -> time:
 
 
 def printable(typed: str | None) -> str | None:
-    """For a key that goes to the store, which takes no control character."""
+    """The text if it is all printable, or None. The store takes no control character in a key."""
     return typed if typed and typed.isprintable() else None

@@ -11,7 +11,7 @@ def short_day(schedule: Schedule, day: date) -> str:
 
 
 def day_and_time(schedule: Schedule, moment: datetime) -> str:
-    """A time after midnight is given under the night to which it belongs."""
+    """A moment's day and time. One after midnight is given under the night that it belongs to."""
     day = schedule.days.day_of(moment)
     night = "" if day == moment.astimezone(schedule.zone).date() else " night"
     return f"{short_day(schedule, day)}{night}, {schedule.clock_time(moment.timestamp())}"
