@@ -118,7 +118,7 @@ class BackgroundCalls:
         return call
 
     def drain(self) -> None:
-        """Keep nobody waiting from now on."""
+        """Make every `follow` return at once from now on, as the node is stopping."""
         self._draining = True
 
     async def _started_with(self, key: str, digest: str) -> str | None:
@@ -208,7 +208,9 @@ class BackgroundCalls:
 async def open_background_calls(
     caller: Caller, *, at_once: int, transcripts: int = 0
 ) -> AsyncIterator[BackgroundCalls]:
-    """Leaving cuts short the calls under way, each of which keeps its report.
+    """Open the background calls.
+
+    Leaving cuts short the calls under way, each of which keeps its report.
 
     An unrecorded call stores no words, so the latest `transcripts` are held in memory.
     """

@@ -35,7 +35,10 @@ class MustWait(UsageError):
 
 
 class Backoff:
-    """For one call. A party goes by the address that was dialled, and by its card once known."""
+    """The back-off checks of one call.
+
+    For one call. A party goes by the address that was dialled, and by its card once known.
+    """
 
     def __init__(self, store: Store, order: Order) -> None:
         self._store, self._names = store, [order.target]

@@ -18,7 +18,10 @@ class CardSearch:
         """Where their card was last time, or where the user says that it is."""
 
     async def start(self) -> SignedCard | None:
-        """Returns the card if it is at hand. Only a URL that the user gave is waited for."""
+        """Start the search, and return the card if it is cached.
+
+        Returns the card if it is at hand. Only a URL that the user gave is waited for.
+        """
         platform, order, finder = self._platform, self._order, self._platform.finder
         if order.card and "://" in order.card:
             self._known = await finder.by_address(order.card)
@@ -35,7 +38,7 @@ class CardSearch:
         return running.result() if running and running.done() else self._known
 
     async def finish(self, frame: HelloFrame, dialled: str | None) -> SignedCard:
-        """Their frame has been heard, so now the card is needed."""
+        """Wait for the card, now that their frame has been heard."""
         card = await asyncio.shield(self._running) if self._running else self._known
         if card := card or await self._platform.discovery.follow(frame, dialled):
             return card

@@ -35,7 +35,7 @@ class Order:
     """If no session binds, hang up and leave the back-off unstarted: another way will be tried."""
 
     def ends_with(self, report: CallReport) -> bool:
-        """False if another way will be tried, whose report is then the call's."""
+        """Whether this report ends the call. False if another way will be tried."""
         return not self.only_atep or bool(report.session) or report.outcomes[0].status in REFUSALS
 
     @property

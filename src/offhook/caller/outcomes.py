@@ -22,7 +22,7 @@ class Outcomes:
         return self._tasks[len(self.outcomes) :]
 
     def next_task(self) -> Task | None:
-        """Tasks are done in order, until one is not."""
+        """The next task to do, if any. Tasks are done in order, until one fails."""
         if not self.left or (self.outcomes and not self.outcomes[-1].done):
             return None
         task = self.left[0]

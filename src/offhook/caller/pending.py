@@ -43,7 +43,7 @@ class Pending:
 
     @contextmanager
     def during(self, call: str) -> Iterator[None]:
-        """While a call lasts, its requests are its own to settle."""
+        """Mark a call as under way in the block, so that only it settles its own requests."""
         self._under_way.add(call)
         try:
             yield
@@ -51,7 +51,7 @@ class Pending:
             self._under_way.discard(call)
 
     async def is_under_way(self, call: str) -> bool:
-        """Here, or on another node."""
+        """Whether a call is under way, here or on another node."""
         if call in self._under_way:
             return True
         return any(each.id == call for each in await roll_call(self._bus, [OWNER]))
@@ -76,7 +76,7 @@ class Pending:
         return row[0] if row else None
 
     async def settled(self, tx: Transaction, request: str, outcome: Outcome) -> None:
-        """Its outcome is known. If it was done, the user has yet to be told."""
+        """Record that a request's outcome is known. If done, the user has yet to be told."""
         gone = await tx.one(
             "DELETE FROM caller_pending WHERE id = ?"
             " RETURNING call, principal, target, card, since",
@@ -104,7 +104,10 @@ class Pending:
             raise AlreadyDone(order.timeline.id, dict.fromkeys(untold.values()))
 
     async def told(self, news: CallReport | AlreadyDone) -> None:
-        """The user has this. A report with an unknown outcome may be out of date already."""
+        """Record that the user has been given this outcome.
+
+        The user has this. A report with an unknown outcome may be out of date already.
+        """
         if isinstance(news, CallReport) and any(o.status == "unknown" for o in news.outcomes):
             return
         call = news.id if isinstance(news, CallReport) else news.call
@@ -116,7 +119,7 @@ class Pending:
         await tx.execute("UPDATE caller_pending SET record = NULL WHERE id = ?", request)
 
     async def add_spoken(self, order: Order, card_url: str | None) -> None:
-        """All of a call's tasks that bind, since a call that is killed tells of none."""
+        """Store all of a call's binding tasks, since a call that is killed reports none."""
 
         async def work(tx: Transaction) -> None:
             for position, task in enumerate(order.tasks):
@@ -127,7 +130,10 @@ class Pending:
         await self._store.run(work)
 
     async def forget_spoken(self, call: str, outcomes: Sequence[Outcome]) -> None:
-        """Those whose outcome is now known. A bot's yes that does not count may still stand."""
+        """Forget the spoken requests whose outcome is now known.
+
+        Those whose outcome is now known. A bot's yes that does not count may still stand.
+        """
 
         async def work(tx: Transaction) -> None:
             for position, outcome in enumerate(outcomes):

@@ -56,7 +56,10 @@ def undone(task: tasks.Task, status: str, summary: str) -> Outcome:
 
 
 def commitment(task: tasks.Task) -> Commitment | None:
-    """A goal is read as the judge reads it. None binds in some way that has no name."""
+    """The kind of commitment that a task makes, or None for a kind that has no name.
+
+    A goal is read as the judge reads it.
+    """
     if isinstance(task, tasks.Goal):
         from offhook.language.reader import LearnedReader  # only a goal in words needs the model
 
@@ -75,13 +78,16 @@ def binds(task: tasks.Task) -> bool:
 
 
 def needs_voice(task: tasks.Task) -> bool:
-    """ATEP has no intent for plain words, and finds a booking only by its reference."""
+    """Whether a task can only be done by voice.
+
+    ATEP has no intent for plain words, and finds a booking only by its reference.
+    """
     by_name = getattr(task, "booked_for", None) and not getattr(task, "reference", None)
     return isinstance(task, tasks.Goal) or bool(task.bring_back or by_name)
 
 
 def scope(wanted: Sequence[tasks.Task]) -> list[str]:
-    """With `handoff`, since they may need a person for any task."""
+    """The scope that the tasks need, with `handoff`, since any task may need a person."""
     searches = any(isinstance(t, tasks.Timed) and (t.provider or not t.at) for t in wanted)
     actions = [*map(_action_of, wanted), "handoff"]
     return list(dict.fromkeys(["availability", *actions] if searches else actions))
@@ -105,7 +111,7 @@ def caps(wanted: Sequence[tasks.Task], card: Card | None, max_spend: Money | Non
 
 
 def check(wanted: Sequence[tasks.Task], card: Card | None) -> None:
-    """Find what would fail anyway, before anyone's phone rings."""
+    """Refuse tasks that would fail anyway, before anyone's phone rings."""
     if not wanted:
         raise UsageError("A call needs a task, such as Book(...) or Message(...).")
     for position, task in enumerate(wanted):
@@ -132,7 +138,10 @@ def check(wanted: Sequence[tasks.Task], card: Card | None) -> None:
 
 
 def for_card(task: tasks.Task, card: Card) -> tasks.Task:
-    """ATEP has no party size. A card lists `table-2` as a service, or else it goes in the note."""
+    """A task in the terms of their card.
+
+    ATEP has no party size. A card lists `table-2` as a service, or else it goes in the note.
+    """
     if not (isinstance(task, tasks.Book) and task.party):
         return task
     if card.service(sized := f"{task.service.casefold()}-{task.party}"):
@@ -188,7 +197,7 @@ def _strings(value: object) -> Iterator[str]:
 
 
 def service_id(wanted: str, card: Card) -> str:
-    """A service may be asked for by its id or its name, in any case."""
+    """A service's id on the card. It may be asked for by its id or its name, in any case."""
     if not card.services or card.service(wanted):
         return wanted
     named = {
@@ -207,7 +216,7 @@ def preferences(task: tasks.Timed) -> Preferences:
 
 
 def known_zone(task: tasks.Timed, card: Card | None) -> tzinfo | None:
-    """The other side's: by their card, or else by the offset that the task gives."""
+    """The other side's time zone: by their card, or else by the task's offset."""
     given = (getattr(when, "tzinfo", None) for when in (task.at, task.earliest, task.latest))
     return (card.zone if card else None) or next(filter(None, given), None)
 

@@ -44,7 +44,7 @@ class Shortcut:
         self._address: str | None = address
 
     async def prepare(self, text: str) -> None:
-        """A line carries words as they are."""
+        """Do nothing, as words need no rendering on a line."""
 
     async def dial(self, target: str, *, caller_id: str | None = None) -> Leg:
         address, self._address = self._address, None

@@ -36,7 +36,10 @@ class UnfinishedCalls:
 
     @asynccontextmanager
     async def watching(self, call: str, so_far: ReportSoFar) -> AsyncIterator[None]:
-        """Unless `finish` or `forget` follows the block, the call is reported as stopped."""
+        """Keep a provisional report of the call while the block runs.
+
+        Unless `finish` or `forget` follows the block, the call is reported as stopped.
+        """
 
         async def renew() -> None:
             while True:
@@ -69,7 +72,7 @@ class UnfinishedCalls:
         return await self._store.run(work)
 
     async def forget(self, call: str) -> None:
-        """For an attempt that leaves no report, as another way will be tried."""
+        """Drop the report of an attempt, as another way will be tried."""
         await self._store.run(lambda tx: self._jobs.cancel(tx, CLOSE_JOB, call))
 
     async def note(

@@ -90,7 +90,7 @@ class AtepClient:
     async def deliver(
         self, request: Envelope, *, maybe_sent: bool = False, patience: float = PATIENCE_S
     ) -> Envelope:
-        """The reply, which may be a logged `error`. A rejection is raised."""
+        """Send a request, and return the reply, even a logged `error`. Raises on a rejection."""
         self._note(Exchanged, "us", request.type, _about(request))
         reply = await self._until_answered(request, request.id, maybe_sent, patience)
         self.progress.session = self.progress.session or reply.session
@@ -99,7 +99,7 @@ class AtepClient:
         return await self._past_release(reply, asked=isinstance(request.body, Release))
 
     async def send_unlogged(self, body: Shape, wire_body: Json) -> Envelope:
-        """For a countersignature that comes after the session."""
+        """Send a message outside the log, such as a countersignature after the session."""
         request = self._identity.seal(body, self.progress.session, wire_body=wire_body)
         return await self._post(request)
 

@@ -17,7 +17,10 @@ from offhook.protocols.atep.values import Side
 
 
 class HandshakeDriver:
-    """Runs inside `async with`. Leaving lets a hello that has begun be spoken whole."""
+    """Runs the handshake on a leg.
+
+    Runs inside `async with`. Leaving lets a hello that has begun be spoken whole.
+    """
 
     def __init__(
         self,

@@ -24,7 +24,10 @@ TOO_LONG = "We ended the call, as it had gone on for too long."
 
 
 class LiveCall:
-    """Use it with `async with`, which hangs up at the end. Only this reads the leg's events."""
+    """A call in progress.
+
+    Use it with `async with`, which hangs up at the end. Only this reads the leg's events.
+    """
 
     def __init__(self, leg: Leg, timeline: Timeline) -> None:
         self.leg = leg
@@ -59,7 +62,7 @@ class LiveCall:
         self.timeline.add(Pressed, "us", keys)
 
     async def put_through(self, target: str, reason: str = "") -> None:
-        """Staff see the `reason` while their phone rings."""
+        """Put the far end through to a person, who sees the `reason` while their phone rings."""
         self.putting_through, self.transfer_reason = True, reason
         try:
             await self.leg.put_through(target)

@@ -68,7 +68,7 @@ async def in_view(
 
 
 async def roll_call(bus: Bus, owners: Iterable[str]) -> list[Ongoing]:
-    """Oldest first. While the bus is down, nobody answers."""
+    """The calls under way, oldest first. While the bus is down, there are none."""
     replies: list[bytes] = []
     reply_to = f"ongoing.reply.{new_id('roll')}"
     with closing(await bus.subscribe(reply_to, replies.append)), suppress(Unreachable):

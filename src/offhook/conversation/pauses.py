@@ -31,7 +31,7 @@ _LAST_DIGITS = re.compile(r"\d[\d ]*$")
 
 @lru_cache(maxsize=256)
 def pause_after(text: str, expected: Expected | None, language: str, usual: float) -> float:
-    """Seconds of quiet. `usual` is for words that show nothing either way."""
+    """The seconds of quiet that end their turn. `usual` is for words that give no sign."""
     spoken = spoken_words(text)
     if not spoken or text.endswith("]"):  # a key
         return usual

@@ -27,7 +27,7 @@ def spoken_words(text: str) -> list[str]:
 
 
 def language_for(tag: str) -> str:
-    """`fr-CA` is `fr`. A language that we lack is English."""
+    """The language that we speak for a tag: `fr` for `fr-CA`, and English if we lack it."""
     language = tag.partition("-")[0].lower()
     return language if language in LANGUAGES else LANGUAGES[0]
 

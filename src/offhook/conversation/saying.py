@@ -25,5 +25,5 @@ def say_clock(clock: time, language: str = "en") -> str:
 
 
 def say_code(code: str) -> str:
-    """One character at a time, with a pause where it has a separator."""
+    """A code as we say it: a character at a time, with a pause at each separator."""
     return ", ".join(" ".join(group) for group in re.findall(r"[^\W_]+", code.upper()))

@@ -19,7 +19,7 @@ _PUNCTUATION = frozenset(".,;:!?¿¡'\u2019\"()-\u2013\u2014+")
 
 
 def is_emergency(text: str) -> bool:
-    """By its words alone: "not an emergency" and "emergency contact" are none."""
+    """Whether a text names an emergency. "Not an emergency" and "emergency contact" do not."""
     said = f" {' '.join(fold(text))} "
     for harmless in _phrases("harmless"):
         said = said.replace(harmless, " ")
@@ -27,7 +27,10 @@ def is_emergency(text: str) -> bool:
 
 
 def is_clinical(text: str) -> bool:
-    """A first net, which sends a call to a person. What is stored passes `is_about_scheduling`."""
+    """Whether a text has clinical words.
+
+    A first net, which sends a call to a person. What is stored passes `is_about_scheduling`.
+    """
     said = f" {' '.join(fold(text))} "
     return any(phrase in said for phrase in _phrases("clinical"))
 

@@ -49,7 +49,7 @@ _MAILBOX = Detection(
 
 
 class Talk:
-    """Make it as soon as the call is up, so that it hears their greeting.
+    """Takes turns on a call. Make it as soon as the call is up, so that it hears the greeting.
 
     Every method but `bye` raises `CallEnded` once the call is over, or has been ended at a cap.
     With `keypad`, each key that they press is a turn, written `[DTMF 1]`.
@@ -106,7 +106,7 @@ class Talk:
         return self._voices_before + len(self._detector.stretches)
 
     def new_voice(self) -> None:
-        """Someone else is known to take over, so what was heard so far says nothing of them."""
+        """Note that someone else takes over, of whom what was heard so far says nothing."""
         self._words.clear()
         self._turns_heard = 0
         self._voices_before = max(self.voices, 1)

@@ -31,7 +31,7 @@ class Timeline:
         return self._clock() - self._zero
 
     def add(self, kind: Callable[..., Event], *fields: object, at: float | None = None) -> None:
-        """`at` is for what is learnt of late, as speech is."""
+        """Add an event. Give `at` for one that is learnt of late, as speech is."""
         event = kind(round(self.now() if at is None else at, 3), *fields)
         if len(self.events) < MAX_EVENTS:
             self.events.append(event)
@@ -53,7 +53,7 @@ class Timeline:
         return tuple(turns)
 
     def seconds_on_line(self) -> float:
-        """Over every leg, as a redial makes a second."""
+        """The seconds that the call was connected, over every leg, as a redial makes a second."""
         connected = [event.at for event in self.events if isinstance(event, Connected)]
         ended = [event.at for event in self.events if isinstance(event, Ended)] + [self.now()]
         return round(sum(end - start for start, end in zip(connected, ended, strict=False)), 3)

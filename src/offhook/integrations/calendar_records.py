@@ -46,7 +46,10 @@ class CalendarAddress(NamedTuple):
 
 
 def days_to_fetch(judged: Iterable[tuple[Transcript, Verdict]]) -> tuple[date, date]:
-    """From the first call to a year after the last. A call with no date is taken as recent."""
+    """The days whose bookings are needed.
+
+    From the first call to a year after the last. A call with no date is taken as recent.
+    """
     today = clock.now().date()
     days: list[date] = []
     for call, verdict in judged:
@@ -59,7 +62,10 @@ def days_to_fetch(judged: Iterable[tuple[Transcript, Verdict]]) -> tuple[date, d
 async def fetch_records(
     fetcher: Fetcher, address: CalendarAddress, days: tuple[date, date], zone: tzinfo | None
 ) -> Records:
-    """Whatever cannot be read is an error, and is never taken for an empty calendar."""
+    """Fetch a calendar's bookings.
+
+    Whatever cannot be read is an error, and is never taken for an empty calendar.
+    """
     address.check()
     if urlsplit(address.url).path.lower().endswith(".ics"):
         files = [await _request(fetcher, address, "GET", HTTPStatus.OK)]

@@ -31,7 +31,7 @@ class Framework(Protocol):
     takes_tools: bool
 
     async def speak(self, text: str) -> None:
-        """In the framework's own voice. Return once it is out, and stop if cancelled."""
+        """Speak in the framework's own voice. Return once it is out, and stop if cancelled."""
 
     async def sound(self, samples: Samples) -> None:
         """Like `speak`, for telephone audio."""
@@ -56,7 +56,10 @@ async def run_on(loop: asyncio.AbstractEventLoop, coroutine: Coroutine[Any, Any,
 
 
 class FrameworkLeg(AudioLeg):
-    """We find speech and tones in the audio. The framework supplies the voice and the words."""
+    """A leg that a voice framework carries.
+
+    We find speech and tones in the audio. The framework supplies the voice and the words.
+    """
 
     def __init__(self, info: LegInfo, framework: Framework, loop: asyncio.AbstractEventLoop):
         super().__init__(info, Recordings({}))
@@ -98,7 +101,10 @@ class FrameworkLeg(AudioLeg):
         await self._close("we hung up")
 
     def hear_words(self, text: str) -> None:
-        """A recognizer gives words in mid-sentence, which must not pass for the end of a hello."""
+        """Take words from the framework's recognizer.
+
+        A recognizer gives words in mid-sentence, which must not pass for the end of a hello.
+        """
         if self._words is None:
             self.emit(WordsHeard(text))
         else:

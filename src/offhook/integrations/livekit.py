@@ -35,7 +35,9 @@ CALLEE = "offhook-callee"
 
 
 class LiveKitCall(FrameworkCall):
-    """Await `place`, `answer` or `watch` in place of `session.start`, which gets `start_options`.
+    """One call in a LiveKit session.
+
+    Await `place`, `answer` or `watch` in place of `session.start`, which gets `start_options`.
 
     `agent` enters only if the call goes on by voice, and should reply in its `on_enter`. With
     `tools`, it is then given Offhook's tools beside its own.
@@ -67,7 +69,7 @@ class LiveKitCall(FrameworkCall):
         trunk: str | None = None,
         **options: Any,
     ) -> CallReport:
-        """With `trunk`, the id of an outbound SIP trunk, we also dial."""
+        """Place the call. With `trunk`, the id of an outbound SIP trunk, we also dial."""
 
         async def dial(number: str) -> None:
             request = api.CreateSIPParticipantRequest(
@@ -86,7 +88,7 @@ class LiveKitCall(FrameworkCall):
         return await super().place(caller, target, *tasks, **options)
 
     async def answer(self, business: "Business", **options: Any) -> CallReport:
-        """The numbers are taken from the SIP participant."""
+        """Answer as a business. The numbers are taken from the SIP participant."""
         attributes = (await self._ctx.wait_for_participant()).attributes
         options.setdefault("caller", attributes.get("sip.phoneNumber"))
         options.setdefault("dialled", attributes.get("sip.trunkPhoneNumber"))
@@ -96,7 +98,10 @@ class LiveKitCall(FrameworkCall):
         await _play_out(self._session.say(text, allow_interruptions=False, add_to_chat_ctx=False))
 
     async def sound(self, samples: Samples) -> None:
-        """Tones, since LiveKit's SIP bridge takes half a second over each key event."""
+        """Play telephone audio.
+
+        Tones, since LiveKit's SIP bridge takes half a second over each key event.
+        """
         output = self._session.output.audio
         rate = (output and output.sample_rate) or RATE_HZ
         sound = resample(samples, RATE_HZ, rate)
@@ -137,7 +142,10 @@ class LiveKitCall(FrameworkCall):
         self._identity = None
 
     async def close(self) -> None:
-        """The room is left open: closing it would end the job, and a released session with it."""
+        """Hang up.
+
+        The room is left open: closing it would end the job, and a released session with it.
+        """
         identity, self._identity = self._identity, None
         if identity:
             far_end = api.RoomParticipantIdentity(room=self._ctx.room.name, identity=identity)

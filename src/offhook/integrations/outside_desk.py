@@ -28,7 +28,10 @@ IN_DOUBT_SECONDS = 15 * 60
 
 
 class OutsideDesk(ScheduledDesk):
-    """A subclass's methods raise `Unreachable` or `PeerError` whenever they cannot be sure."""
+    """The base of desks that book into another system.
+
+    A subclass's methods raise `Unreachable` or `PeerError` whenever they cannot be sure.
+    """
 
     @abstractmethod
     async def _list(self, start: int, end: int) -> list[Occupied]:
@@ -51,7 +54,7 @@ class OutsideDesk(ScheduledDesk):
         return reference
 
     async def warn_if_unreadable(self) -> None:
-        """At start, so that a wrong password is not first met by a caller."""
+        """Try the other system at start, so that a caller is not first to meet a bad password."""
         now = int(clock.timestamp())
         try:
             await self._busy_elsewhere(now, now + DAY_SECONDS, None)
@@ -80,7 +83,7 @@ class OutsideDesk(ScheduledDesk):
         return sorted(found, key=lambda each: each.start)
 
     async def find(self, query: SearchQuery, limit: int) -> list[Booking]:
-        """Each is looked up there, where it may have been moved or deleted."""
+        """Search the bookings. Each is looked up there, where it may have been moved or deleted."""
         made = await super().find(query, limit)
         standing = await asyncio.gather(*(self.lookup(each.reference) for each in made))
         return [each for each in standing if each]

@@ -40,7 +40,9 @@ _ADDS_MESSAGES = (frames.LLMMessagesAppendFrame, frames.LLMMessagesUpdateFrame)
 
 
 class PipecatCall(FrameworkCall):
-    """Put `processor` in the pipeline, and await `place`, `answer` or `watch` while that runs.
+    """One call in a Pipecat pipeline.
+
+    Put `processor` in the pipeline, and await `place`, `answer` or `watch` while that runs.
 
     `transfer(number)` carries out a handoff, which Pipecat leaves to each carrier. With `tools`,
     your model is given Offhook's tools when it gets the call, in place of its own.
@@ -61,7 +63,10 @@ class PipecatCall(FrameworkCall):
         await self._play_out(frames.TTSSpeakFrame(text, append_to_context=False))
 
     async def sound(self, samples: Samples) -> None:
-        """As speech, since the output flushes only that, and says only of that when it is out."""
+        """Play telephone audio.
+
+        As speech, since the output flushes only that, and says only of that when it is out.
+        """
         rate = self.processor.processor_setup.audio_out_sample_rate
         audio = frames.TTSAudioRawFrame(resample(samples, RATE_HZ, rate).tobytes(), rate, 1)
         await self._play_out(audio, frames.TTSStoppedFrame())

@@ -28,7 +28,10 @@ class _Opinion(Struct):
 
 
 class ModelReader:
-    """Pass it to `judge` as `second_reader`. Calls that count are sent, whole, to `base_url`."""
+    """A language model that checks the calls that count.
+
+    Pass it to `judge` as `second_reader`. Calls that count are sent, whole, to `base_url`.
+    """
 
     def __init__(self, model: str, base_url: str, api_key: str | None = None) -> None:
         self._model = StructuredModel("the second reader", model, base_url, api_key)

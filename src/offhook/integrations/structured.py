@@ -14,7 +14,10 @@ Shape = TypeVar("Shape", bound=Struct)
 
 
 class StructuredModel:
-    """`title` names the model's job in errors. The key is `api_key`, or else OPENAI_API_KEY."""
+    """A language model that gives typed replies.
+
+    `title` names the model's job in errors. The key is `api_key`, or else OPENAI_API_KEY.
+    """
 
     def __init__(self, title: str, model: str, base_url: str, api_key: str | None) -> None:
         with needs_extra("models", title.capitalize()):
@@ -25,7 +28,9 @@ class StructuredModel:
         self._client = OpenAI(base_url=base_url, api_key=key, timeout=TIMEOUT_SECONDS)
 
     def ask(self, instructions: str, case: str, shape: type[Shape], *, strict: bool) -> Shape:
-        """Raises `Unreachable` if there is no reply of that shape: silence is not agreement.
+        """Ask for a reply of a given type.
+
+        Raises `Unreachable` if there is no reply of that shape: silence is not agreement.
 
         With `strict` the endpoint is held to the shape's schema, and otherwise only to JSON.
         """

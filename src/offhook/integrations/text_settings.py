@@ -8,7 +8,7 @@ from offhook.runtime.settings import PhoneNumber, Secret, Table
 
 
 class TextSettings(Table):
-    """Texts go to `url` if it is given, and otherwise through the account in `[twilio]`."""
+    """Where texts go: to `url` if it is given, or else through the account in `[twilio]`."""
 
     url: Url | None = None
     secret: Secret | None = None

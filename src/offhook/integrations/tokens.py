@@ -9,7 +9,7 @@ MIN_TOKEN_CHARS = 32
 
 
 def check_token(token: str, setting: str) -> None:
-    """Raises ValueError, so a settings table can call it. A token must fit a URL and a header."""
+    """Raise ValueError unless a token is long enough, and fits a URL and a header."""
     if len(token) < MIN_TOKEN_CHARS or not re.fullmatch(r"[\w.~-]+", token, re.ASCII):
         raise ValueError(
             f"`{setting}` needs at least {MIN_TOKEN_CHARS} random letters and digits. "
@@ -18,7 +18,10 @@ def check_token(token: str, setting: str) -> None:
 
 
 def is_among(given: str, tokens: Iterable[str]) -> bool:
-    """The time taken tells nothing of a token, not even its length or its place."""
+    """Whether a token is one of these, in constant time.
+
+    The time taken tells nothing of a token, not even its length or its place.
+    """
     digest = _digest(given)
     return sum(hmac.compare_digest(digest, _digest(token)) for token in tokens) > 0
 

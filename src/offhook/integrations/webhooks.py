@@ -16,7 +16,7 @@ DELIVERY_SECONDS = 15
 
 
 def signing_key(secret: str) -> bytes:
-    """Raises ValueError, so a settings table can call it as its check."""
+    """The key in a webhook's secret. Raises ValueError, so a settings table can call it."""
     encoded = secret.strip().removeprefix(SECRET_PREFIX).rstrip("=")
     try:
         key = base64.b64decode(encoded + "=" * (-len(encoded) % 4), validate=True)
@@ -43,7 +43,7 @@ def signed_headers(key: bytes, message_id: str, body: bytes) -> dict[str, str]:
 
 
 async def deliver(fetcher: Fetcher, url: str, key: bytes, message_id: str, body: bytes) -> None:
-    """One attempt. Raises `Unreachable` unless the receiver took it."""
+    """Post to a webhook once. Raises `Unreachable` unless the receiver took it."""
     headers = signed_headers(key, message_id, body)
     reply = await fetcher.own.request("POST", url, body, headers, DELIVERY_SECONDS)
     if not 200 <= reply.status < 300:

@@ -26,7 +26,7 @@ class RateWindow:
         self._loop = asyncio.get_running_loop()  # asking for it costs more than the rest of `take`
 
     def take(self) -> float:
-        """0.0 if admitted, else the seconds to wait. A refusal uses nothing up."""
+        """Count one. Returns 0.0 if admitted, else the seconds to wait, and counts nothing."""
         now = self._loop.time()
         expiries = self._expiries
         if expiries and expiries[0] <= now:

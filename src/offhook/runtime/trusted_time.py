@@ -35,7 +35,7 @@ class TrustedTime:
 
     @classmethod
     async def open(cls, store: Store) -> Self:
-        """A store that has no reading yet takes its first from the schedule of its sweeps."""
+        """Open it. A store with no reading yet takes its first from the times of its sweeps."""
         await store.migrate("trusted time", _MIGRATIONS)
         if not await store.one("SELECT 1 FROM trusted_time"):
             ((due,),) = await store.all("SELECT MAX(due) FROM jobs WHERE key = ''")

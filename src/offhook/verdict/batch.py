@@ -74,7 +74,10 @@ def judge_all(
     second_reader: SecondReader | None = None,
     cores: int = 1,
 ) -> Iterator[JudgedCall | LeftOut]:
-    """In order. With several `cores`, the program's main module must be safe to import."""
+    """Judge calls, and yield the results in order.
+
+    In order. With several `cores`, the program's main module must be safe to import.
+    """
     calls = iter(calls)
     is_shared = cores > 1 and reader is LearnedReader and second_reader is None
     first = list(islice(calls, CALLS_BEFORE_WORKERS)) if is_shared else []

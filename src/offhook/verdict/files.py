@@ -117,7 +117,7 @@ def read_calls(
 
 
 def as_text(file: IO[bytes]) -> TextIO:
-    """UTF-8, or UTF-16 with its byte order mark, as PowerShell and Excel save it."""
+    """Decode UTF-8, or UTF-16 with its byte order mark, as PowerShell and Excel save it."""
     buffered = io.BufferedReader(cast(io.RawIOBase, file))
     if buffered.peek(2)[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
         return io.TextIOWrapper(buffered, "utf-16")

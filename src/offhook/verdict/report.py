@@ -25,7 +25,10 @@ def report_of(
     leg: str | None = None,
     seconds_on_line: float | None = None,
 ) -> CallReport:
-    """The platform's claim is `report.verdict.reported_complete`. The events allow a replay."""
+    """The report of a judged transcript.
+
+    The platform's claim is `report.verdict.reported_complete`. The events allow a replay.
+    """
     events = sorted(events_of(call.turns), key=lambda event: event.at)
     heard = [(event.counterpart, event.kind) for event in events if isinstance(event, Detected)]
     if heard and heard[-1] != (verdict.counterpart, verdict.kind):  # the judge overruled it
@@ -49,7 +52,10 @@ def report_of(
 
 
 def events_of(turns: Iterable[Turn]) -> Iterator[Event]:
-    """A turn that nobody timed follows the one before it, and its `start` stays None."""
+    """A transcript as timed events.
+
+    A turn that nobody timed follows the one before it, and its `start` stays None.
+    """
     detector, now = Detector(), 0.0
     shown: tuple[str, str | None] = ("unknown", None)
     for turn in turns:

@@ -34,7 +34,7 @@ class CallMatching:
         )
 
     async def announce_hello(self, nonce: str) -> None:
-        """To the leg that has its nonce, or if there is none yet, to every leg."""
+        """Send a `hello` to the leg that has its nonce, or if there is none, to every leg."""
         legs, _ = await self._read("nonce = ?", nonce)
         with suppress(Unreachable):  # then its call fails to bind, and goes on by voice
             await self._runtime.bus.publish(self._subject, nonce.encode() if legs else b"")

@@ -147,7 +147,7 @@ class VoiceAgreements:
     async def take_receipt(
         self, tx: Transaction, agreement: VoiceAgreement, receipt: str, session: str
     ) -> bool:
-        """Whether this is its one receipt, offered for the first time or again."""
+        """Accept a receipt if it is the agreement's only one, whether new or offered again."""
         return bool(
             await tx.execute(
                 "UPDATE reception_agreements SET receipt = ?, receipt_session = ?"
@@ -157,7 +157,10 @@ class VoiceAgreements:
         )
 
     async def credit(self, tx: Transaction, call: str) -> None:
-        """A receipt may come before its call's report is stored, or after, so both do this."""
+        """Link a call's report to its receipts.
+
+        A receipt may come before its call's report is stored, or after, so both do this.
+        """
         await tx.lock(f"credit {call}")
         for (session,) in await tx.all(
             "SELECT receipt_session FROM reception_agreements"

@@ -65,7 +65,7 @@ def _known_amounts(agreed: Agreement) -> set[float]:
 
 
 def check_receipt(agreed: Agreement, wire: Json, progress: Progress) -> Receipt:
-    """Raises unless it is what we agreed to. The receipt's envelope ends `progress.log`."""
+    """Raise unless the receipt is what we agreed to. Its envelope ends `progress.log`."""
     receipt, card = Receipt.from_wire(wire), progress.peer.card
     check_addressee(receipt, agreed.principal.id, card.party.id)
     try:

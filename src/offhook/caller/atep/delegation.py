@@ -96,7 +96,7 @@ class Authority:
         )
 
     async def delegations(self) -> list[Issued]:
-        """Those that have not expired, newest first."""
+        """The delegations that have not expired, newest first."""
         rows = await self._store.all(
             "SELECT id, call, principal, party, scope, expires, revoked FROM caller_delegations"
             " WHERE expires > ? ORDER BY expires DESC",
@@ -110,7 +110,7 @@ class Authority:
         ]
 
     async def revoke(self, delegation_or_call: str) -> bool:
-        """No receipt can be issued under it from now on. False if there is no such delegation."""
+        """Revoke a delegation, so that it earns no more receipts. False if there is none."""
         return bool(
             await self._store.execute(
                 "UPDATE caller_delegations SET revoked = 1 WHERE id = ? OR call = ?",

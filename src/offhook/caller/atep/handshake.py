@@ -49,7 +49,10 @@ class Binding:
     async def bind(
         self, opening: HandshakeDriver, info: LegInfo, frame: HelloFrame, exchange: AtepClient
     ) -> None:
-        """An exchange that already has a session is bound again, to this call (5.4)."""
+        """Say `hello`, and bind the session to this call.
+
+        An exchange that already has a session is bound again, to this call (5.4).
+        """
         platform, order, card = self._platform, self._order, exchange.progress.peer
         dialled = (
             order.number or info.dialled or frame.number or next(iter(card.card.numbers), None)

@@ -24,7 +24,7 @@ class NotApproved(AtepError):
 
 
 class Mandates:
-    """Those of one session. One at a time is in hand, for the task in hand."""
+    """The mandates of one session. It holds one at a time, for the current task."""
 
     def __init__(
         self, authority: Authority, order: Order, progress: Progress, delegation: Delegation
@@ -66,7 +66,10 @@ class Mandates:
         return self._wire
 
     def unapproved(self, cost: Money | None, *, always: bool = False) -> str | None:
-        """An answerer that skips `mandate_required` must not get past the principal."""
+        """Why the principal has not approved these terms, if they have not.
+
+        An answerer that skips `mandate_required` must not get past the principal.
+        """
         cost = cost if cost and cost.amount else None
         if (cost and cost != self.fee) or (always and self._wire is None):
             return "The principal has not approved these terms."

@@ -1,4 +1,4 @@
-"""A read-back is free text in any language, so only its numbers and months can be checked."""
+"""Checks a read-back. It is free text in any language, so only numbers and months are read."""
 
 import re
 from datetime import datetime

@@ -82,7 +82,7 @@ class Settlement:
         return await self._settle(sent, exchange, request, maybe_sent=False)
 
     async def settle_first(self, order: Order, card_url: str | None) -> None:
-        """Before asking a party for more, learn what came of the last time. Never ask blindly."""
+        """Learn what came of earlier requests to a party, before asking it for more."""
         for request in await self._pending.left_behind(order, card_url):
             try:
                 outcome = await self._resume(request)

@@ -31,7 +31,7 @@ STEM_LETTERS = 5
 
 
 class CallerBrain(Brain):
-    """`closing` gives the next step once they have said yes."""
+    """The caller's rule-based brain. `closing` gives the next step once they say yes."""
 
     def __init__(self, record: TaskRecord, closing: Callable[[], Tool]) -> None:
         self._record, self._closing = record, closing
@@ -58,7 +58,7 @@ class CallerBrain(Brain):
         return Repeat() if asks_if_robot(record.text) else None
 
     def last_resort(self) -> Tool | None:
-        """For a turn to which no brain had a reply."""
+        """The reply to a turn to which no brain had one."""
         record = self._record
         if record.asks_aside or "?" in record.text:
             unshared = tuple(name for name in record.wish.facts if name not in record.shared)
@@ -69,7 +69,7 @@ class CallerBrain(Brain):
         return self.after_silence()
 
     def after_silence(self) -> Tool | None:
-        """They seem willing and have stopped short, so we ask outright."""
+        """What to say when they seem willing and have stopped short: we ask outright."""
         record, wish = self._record, self._record.wish
         if wish.is_question:
             return None if record.awaited or record.reading.has("check") else StateRequest()

@@ -82,7 +82,7 @@ class VoiceCall:
         self._delegation, self._spent = delegation, spent
 
     async def fall_back(self) -> None:
-        """From ATEP, with the same agent still on the line (5.5)."""
+        """Go on by voice after ATEP, with the same agent still on the line (5.5)."""
         self._talk.discard()
         self.line.machine_voice = self.line.voice
         await self._talk.say(sentence("unavailable", self._talk.language), whole=True)
@@ -127,7 +127,10 @@ class VoiceCall:
         return await self._with_receipt(judging, record)
 
     async def ask_about(self, unknown: Outcome) -> Outcome:
-        """After our `confirm`, asking again could book twice. Only their receipt can settle it."""
+        """Ask what came of a request that we confirmed.
+
+        After our `confirm`, asking again could book twice. Only their receipt can settle it.
+        """
         reference = say_code(unknown.reference or "")
         with suppress(CallEnded, UsageError):
             await self.fall_back()
@@ -145,7 +148,7 @@ class VoiceCall:
         return unknown
 
     async def tell(self, reason: str) -> None:
-        """A person who was fetched for us is told why, rather than hung up on."""
+        """Tell a person who was fetched for us why we called, rather than hang up on them."""
         with suppress(CallEnded, UsageError):
             await self.line.listen(self._first_wait)
             wish = self._wish(tasks.Message(reason))

@@ -23,7 +23,10 @@ _AFTERNOON = range(1, 5)  # nobody means 3 in the night
 
 
 def understand(task: Task, *, has_model: bool) -> Task:
-    """Only a goal that is understood to its last word is changed, so nothing of it is lost."""
+    """The task that a goal in plain words amounts to.
+
+    Only a goal that is understood to its last word is changed, so nothing of it is lost.
+    """
     _check_for_secrets(task)
     if not isinstance(task, Goal):
         return task

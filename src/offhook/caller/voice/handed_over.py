@@ -14,7 +14,9 @@ from offhook.verdict.judge import judge
 
 
 class HandedOverCall(VoiceCall):
-    """The model gets every task that is left at once, and each is judged when the call is over.
+    """The rest of a call, as a host's model conducts it.
+
+    The model gets every task that is left at once, and each is judged when the call is over.
 
     We do not know the terms that it agreed to, so we sign no receipt. A model that has our tools
     instead takes one task at a time, under the policy.

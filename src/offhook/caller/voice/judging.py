@@ -24,7 +24,7 @@ _RECEIPTED: dict[str, receipt.Outcome] = {
 
 
 class Judging:
-    """For one task. Only the events from index `since` are judged."""
+    """Judges one spoken task, by the events from index `since`."""
 
     def __init__(self, line: OtherSide, record: TaskRecord, since: int) -> None:
         self._line, self._record, self._wish, self._since = line, record, record.wish, since
@@ -85,7 +85,10 @@ class Judging:
         return " ".join(parts)
 
     def earns_receipt(self, verdict: Verdict, *, can_countersign: bool) -> bool:
-        """A bot's bare word earns none, unless it has a card with which to countersign."""
+        """Whether the outcome deserves a receipt.
+
+        A bot's bare word earns none, unless it has a card with which to countersign.
+        """
         if verdict.done or (verdict.label == "refused" and can_countersign):
             return True
         # The judge may doubt only that they are a person, and not that they confirmed it.

@@ -79,7 +79,7 @@ class Menu:
         return None
 
     def answers(self, prompt: str) -> bool:
-        """Asked for their hours, a recording that gives them is the answer."""
+        """Whether a recording answers our question, as one that gives their hours may."""
         wish = self._wish
         asks = wish.is_question and "about_hours" in VOCABULARY.hears(wish.text)
         told = (each for each in sentences(prompt) if not read_options(each))
@@ -104,7 +104,7 @@ class Menu:
         return None
 
     def allows(self, option: Option) -> bool:
-        """Choosing an option can be agreeing to it."""
+        """Whether we may choose an option, since choosing one can be agreeing to it."""
         cues = VOCABULARY.hears(option.label)
         cancels = "about_cancel" in cues and cues.isdisjoint({"about_book", "about_reschedule"})
         if cancels and self._wish.commitment != "cancellation":

@@ -64,7 +64,7 @@ class OtherSide:
         return is_sure and detection.kind in ("menu", "voicemail")
 
     def hand_over(self) -> None:
-        """A person is about to pick up, who has heard nothing so far."""
+        """Note that a person is about to pick up, who has heard nothing so far."""
         self.talk.new_voice()
         self.voice, self.token_heard = self.voice + 1, True
 

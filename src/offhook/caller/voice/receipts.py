@@ -38,7 +38,7 @@ class VoiceReceipts:
         runtime.jobs.handle(OFFER_JOB, self._offer)
 
     async def issue(self, call: str, receipt: Receipt, log: list[bytes]) -> str:
-        """Sign and store it. If it names their card, it will be offered to them."""
+        """Sign and store a receipt. If it names their card, it will be offered to them."""
         wire = sign_receipt(receipt.to_wire(), "caller", self._identity.keyring.key)
         cards = {"caller": self._identity.signed_card.wire, "answerer": None}
         name = receipt_id(wire)

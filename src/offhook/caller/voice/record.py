@@ -106,14 +106,14 @@ class TaskRecord:
 
     @property
     def in_doubt(self) -> bool:
-        """Something was said that only a yes to a read-back can settle."""
+        """Whether something was said that only a yes to a read-back can settle."""
         return (
             self.wish.binds and not self.read_back and (self._in_doubt or not self._provider_named)
         )
 
     @property
     def stands(self) -> bool:
-        """They have confirmed it or answered, on terms that are all ours."""
+        """Whether they have confirmed it or answered, on terms that are all ours."""
         return self.confirmed and not (self.in_doubt or self.charge or self.offer.differs)
 
     @property
@@ -135,7 +135,7 @@ class TaskRecord:
 
     @property
     def offers_a_choice(self) -> bool:
-        """As "inside or outside?" does, to which a yes is no answer."""
+        """Whether they offer a choice, as in "inside or outside?", which a yes cannot answer."""
         return " OR " in scan(self.question).symbols and not read_times(self.question)
 
     @property
@@ -165,7 +165,7 @@ class TaskRecord:
         self.times_asked[asked] += 1
 
     def note_charge(self, prompt: str) -> None:
-        """Any cost in a menu's prompt, which a key would agree to."""
+        """Note any cost in a menu's prompt, which a key would agree to."""
         self._hear_charge(prompt, self.peek(prompt), None)
 
     def is_our_request(self, told: str) -> bool:
@@ -182,7 +182,10 @@ class TaskRecord:
         self.provider = self.offer.provider or self.provider
 
     def approve(self, charge: Charge) -> None:
-        """The principal has said yes. Whether the task is done at that price is for them to say."""
+        """Record the principal's yes to the cost.
+
+        The principal has said yes. Whether the task is done at that price is for them to say.
+        """
         assert charge.cost
         self.paid.append(charge.cost)
         if fitting := self._charged_offer.fitting:
@@ -231,18 +234,21 @@ class TaskRecord:
 
     @property
     def is_willing(self) -> bool:
-        """The reader may split a plain "sure, we can do that" between several acts."""
+        """Whether they seem willing.
+
+        The reader may split a plain "sure, we can do that" between several acts.
+        """
         acts: tuple[Act, ...] = ("yes", "will", "done", "offer", "check")
         return sum(map(self.reading.confidence, acts)) >= LIKELY and not self.reading.has("no")
 
     @property
     def is_waiting(self) -> bool:
-        """They have asked for time, and have not gone on to answer."""
+        """Whether they have asked for time, and have not gone on to answer."""
         went_on = self.reading.has("answer", "done", "offer", "no", "cost", *_DETAILS)
         return self.reading.has("wait", "transfer") and not went_on
 
     def as_json(self) -> dict[str, Any]:
-        """For a brain."""
+        """The record as a brain is shown it."""
         return {
             "request": self.wish.request,
             "facts": self.wish.facts,

@@ -27,18 +27,21 @@ _PARTS_OF_DAY = {"morning": time(9), "afternoon": time(14), "evening": time(19)}
 
 
 def today_at(card: Card | None) -> date:
-    """Where they are if their card says, and otherwise where we are."""
+    """Today's date: where they are if their card says, and otherwise where we are."""
     return clock.now().astimezone(card.zone if card else None).date()
 
 
 def language_with(card: Card, ours: str) -> str:
-    """Ours if their card lists it, and otherwise the first of theirs that we speak."""
+    """The language to speak: ours if their card lists it, else the first that we share."""
     theirs = [tag.partition("-")[0].lower() for tag in card.languages]
     return ours if ours in theirs else next((each for each in theirs if each in LANGUAGES), ours)
 
 
 class SpokenRequest:
-    """Times here have no zone: they are read off the other side's wall clock."""
+    """A task as it is put in speech.
+
+    Times here have no zone: they are read off the other side's wall clock.
+    """
 
     def __init__(
         self, task: tasks.Task, principal: tasks.Principal, card: Card | None, language: str
@@ -81,7 +84,7 @@ class SpokenRequest:
 
     @property
     def goal(self) -> str:
-        """For the reader and the judge."""
+        """The task as a goal in words, for the reader and the judge."""
         return self.text if isinstance(self.task, tasks.Goal) else self.request
 
     @property
@@ -192,7 +195,7 @@ class SpokenRequest:
 
     @property
     def service(self) -> str:
-        """By the name on their card, which is the one that their staff know."""
+        """The service by the name on their card, which is the one that their staff know."""
         listed = self.card.service(self.service_id) if self.card and not self.party else None
         return listed.name.lower() if listed else getattr(self.task, "service", None) or ""
 

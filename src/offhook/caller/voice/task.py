@@ -41,7 +41,7 @@ _MESSAGES = {
 
 
 class VoiceTask:
-    """`run` returns when the task is finished, and raises `Stop` if it cannot be."""
+    """One spoken task. `run` returns when it is finished, and raises `Stop` if it cannot be."""
 
     def __init__(self, line: OtherSide, record: TaskRecord, hooks: Hooks, *, is_last: bool) -> None:
         self._line, self._talk, self._hooks, self._is_last = line, line.talk, hooks, is_last

@@ -72,7 +72,9 @@ class Brain(ABC):
             yield action
 
     async def decide(self, situation: Situation, seconds: float = THINKING_SECONDS) -> list[Tool]:
-        """For a call with no policy: the basic proposals that are well formed and within `may`.
+        """Choose the next actions on a call that has no policy.
+
+        For a call with no policy: the basic proposals that are well formed and within `may`.
 
         A message comes first, so that it is kept before anyone is told so, and hanging up last.
         """

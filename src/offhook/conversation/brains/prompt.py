@@ -42,14 +42,17 @@ _SENTENCE_END = re.compile(r"(?<![ap]\.m\.)(?<!\b[DM]r\.)(?<=[.!?])\s+(?=\S)")
 
 
 def messages(situation: Situation, standing: str = "") -> list[dict[str, str]]:
-    """For a model that writes tags."""
+    """The chat messages for a model that writes tags."""
     tags = [_TAGS[name] for name in situation.may if name in _TAGS]
     offer = "\n".join(["You may add these after your words:", *tags]) if tags else ""
     return _chat(situation, [_RULES, standing, situation.instructions, offer])
 
 
 def tool_messages(situation: Situation, standing: str = "") -> list[dict[str, Any]]:
-    """For a model that calls tools. The record comes late, so that a server can cache the rest."""
+    """The chat messages for a model that calls tools.
+
+    For a model that calls tools. The record comes late, so that a server can cache the rest.
+    """
     chat: list[dict[str, Any]] = _chat(situation, [_TOOL_RULES, standing, situation.instructions])
     record = msgspec.json.encode(situation.record).decode().translate(_NO_ANGLES)
     chat[-1]["content"] += f"\n\n(The record: {record})"

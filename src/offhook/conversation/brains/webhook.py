@@ -16,7 +16,10 @@ class _Answer(Struct):
 
 
 class WebhookBrain(Brain):
-    """POSTs the `Situation`, and reads `{"say": "..."}`, `{"actions": [...]}` or both."""
+    """A brain behind a URL.
+
+    POSTs the `Situation`, and reads `{"say": "..."}`, `{"actions": [...]}` or both.
+    """
 
     def __init__(self, url: str, key: str | None = None, *, leads: bool = False) -> None:
         self._service, self._key, self.leads = OwnService(url), key, leads

@@ -94,7 +94,7 @@ class Archive:
     async def add_receipt(
         self, tx: Transaction, receipt: Json, cards: Json, log: Iterable[bytes] | None = None
     ) -> None:
-        """Storing a receipt again, as when its second signature arrives, keeps the first log."""
+        """Store a receipt. Storing it again, as with its second signature, keeps the first log."""
         id_, both_signed = receipt_id(receipt), all(receipt["signatures"].values())
         await tx.execute(
             "INSERT INTO receipts VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (owner, id)"
@@ -113,7 +113,7 @@ class Archive:
         await self.news.tell(tx, "receipt", id=id_, both_signed=both_signed, receipt=receipt)
 
     async def link(self, tx: Transaction, call: str, session: str) -> None:
-        """A call that bound no session takes the one named by its voice receipt."""
+        """Link a call that bound no session to the one that its voice receipt names."""
         await tx.execute(
             "UPDATE calls SET session = ? WHERE owner = ? AND id = ? AND session IS NULL",
             *(session, self.owner, call),
@@ -131,7 +131,10 @@ class Archive:
         )
 
     async def bundle(self, receipt: str, *, with_log: bool | None = None) -> Json | None:
-        """By default with its log only if that tells of no other task, as a bundle is passed on."""
+        """A receipt's bundle.
+
+        By default with its log only if that tells of no other task, as a bundle is passed on.
+        """
         row = await self._store.one(
             f"SELECT receipt, cards, {'NULL' if with_log is False else 'log'} FROM receipts"
             " WHERE owner = ? AND id = ?",
@@ -155,7 +158,10 @@ class Archive:
         return [msgspec.json.decode(receipt) for (receipt,) in rows]
 
     async def rename_receipt(self, tx: Transaction, old: str, new: str) -> bool:
-        """Before a correction is stored. False if it has been signed or corrected meanwhile."""
+        """Give a receipt the id of its correction.
+
+        Before a correction is stored. False if it has been signed or corrected meanwhile.
+        """
         return bool(
             await tx.execute(
                 "UPDATE receipts SET id = ? WHERE owner = ? AND id = ? AND both_signed = 0",
@@ -164,7 +170,7 @@ class Archive:
         )
 
     async def receipts(self, *, reference: str | None = None, limit: int = 100) -> list[Json]:
-        """Newest first."""
+        """The receipts, newest first."""
         where, args = ("AND reference = ?", [reference]) if reference else ("", [])
         rows = await self._store.all(
             f"SELECT receipt FROM receipts WHERE owner = ? {where} ORDER BY stored_at DESC LIMIT ?",
@@ -173,7 +179,7 @@ class Archive:
         return [msgspec.json.decode(receipt) for (receipt,) in rows]
 
     async def find_receipts(self, text: str, limit: int) -> list[Json]:
-        """By id, reference, name or summary, newest first."""
+        """Search the receipts by id, reference, name or summary, newest first."""
         like, patterns = SearchQuery(text).sql("about")
         rows = await self._store.all(
             "SELECT receipt FROM receipts WHERE owner = ? AND id IN"
@@ -276,7 +282,10 @@ class Archive:
 
 
 def as_kept(report: CallReport, *, recorded: bool) -> CallReport:
-    """Words are kept only where our hello announced a recording. Receipts are kept apart."""
+    """A report as it may be stored.
+
+    Words are kept only where our hello announced a recording. Receipts are kept apart.
+    """
     if recorded and hello_was_given(report.events):
         return structs.replace(report, bundles=())
     report = without_quotes(report)
@@ -289,7 +298,10 @@ def _folded(*parts: str | None) -> str:
 
 
 def hello_was_given(events: Iterable[Event]) -> bool:
-    """It is the first thing that we say, and so the only place for the recording notice."""
+    """Whether our hello was spoken.
+
+    It is the first thing that we say, and so the only place for the recording notice.
+    """
     ours = (event for event in events if isinstance(event, Spoke) and event.speaker == "us")
     return (hello := next(ours, None)) is not None and not hello.interrupted
 

@@ -43,5 +43,5 @@ def to_ical(receipt: Receipt) -> bytes:
 
 
 def printable(text: str) -> str:
-    """A control character is not allowed in iCalendar, or in the XML that CalDAV wraps it in."""
+    """The text without control characters, which iCalendar and CalDAV's XML forbid."""
     return "".join(char if char.isprintable() else " " for char in text)

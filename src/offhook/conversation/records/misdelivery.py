@@ -33,7 +33,7 @@ def check_addressee(receipt: Receipt, principal_id: str, party_id: str) -> None:
 async def report_misdelivery(
     runtime: Runtime, owner: str, ours: Identity, sender: SignedCard, session: str
 ) -> None:
-    """The notice quotes nothing from the receipt."""
+    """Tell a receipt's sender that it reached the wrong party, quoting nothing from it."""
     text = _NOTICE.format(
         time=clock.now(), name=ours.party.name, theirs=sender.url, ours=ours.url, session=session
     )

@@ -28,7 +28,10 @@ class Recorder:
 
     @contextmanager
     def record(self, call: LiveCall) -> Iterator[None]:
-        """A call that ends before our hello does has announced nothing, so it leaves nothing."""
+        """Record a leg.
+
+        A call that ends before our hello does has announced nothing, so it leaves nothing.
+        """
         if not (self._records and hasattr(call.leg, "tap")):
             yield
             return
@@ -54,12 +57,12 @@ class Recorder:
         return sorted(path for path in self._all() if path.name.startswith(f"{call_id}-"))
 
     def discard(self, call_id: str) -> None:
-        """Also while the call goes on, and then the rest of it is not kept either."""
+        """Delete a call's recording. If the call is going on, the rest is not kept either."""
         for path in self.of(call_id):
             path.unlink(missing_ok=True)
 
     def forget(self, before: datetime) -> None:
-        """A recording is dated by our clock once it has ended."""
+        """Delete old recordings. Each is dated by our clock once it has ended."""
         for path in set(self._all()) - self._under_way:
             if path.stat().st_mtime < before.timestamp():
                 path.unlink(missing_ok=True)

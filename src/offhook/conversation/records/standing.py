@@ -28,7 +28,10 @@ class BookingStanding(Struct, frozen=True):
 
 
 async def ask_standing(fetcher: Fetcher, bundle: Json) -> BookingStanding | None:
-    """None if the business does not say, as one that runs another implementation will not."""
+    """Ask a business what has become of a booking.
+
+    None if the business does not say, as one that runs another implementation will not.
+    """
     receipt, card = bundle["receipt"], bundle["cards"].get("answerer")
     if not card:
         return None

@@ -105,7 +105,10 @@ class CalDavClient:
 
 @contextmanager
 def understood() -> Iterator[None]:
-    """What cannot be read is never taken for free time. A parser's own message may quote it."""
+    """Turn a failure to read the server's reply into an error.
+
+    What cannot be read is never taken for free time. A parser's own message may quote it.
+    """
     try:
         yield
     except (ValueError, LookupError, TypeError, AttributeError, ElementTree.ParseError) as error:

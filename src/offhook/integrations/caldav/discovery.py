@@ -50,7 +50,10 @@ async def find_calendar(client: CalDavClient, url: str, name: str | None) -> str
 
 
 async def confirm_calendar(client: CalDavClient, url: str) -> None:
-    """A server answers a search of any other folder with no events, which would look free."""
+    """Check that a URL is a calendar.
+
+    A server answers a search of any other folder with no events, which would look free.
+    """
     if not any(each.is_calendar for each in await _describe(client, url)):
         raise PeerError("A CalDAV URL is not a calendar. Give the calendar's own.")
 

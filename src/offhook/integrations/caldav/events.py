@@ -22,7 +22,10 @@ _PRIVATE = ("PRIVATE", "CONFIDENTIAL")
 
 
 def widened(start: int, end: int) -> tuple[datetime, datetime]:
-    """All-day and floating times have no zone, and a search may place them up to a day off."""
+    """A span, widened for a search.
+
+    All-day and floating times have no zone, and a search may place them up to a day off.
+    """
     margin = DAY_SECONDS + 2 * 3600
     return datetime.fromtimestamp(start - margin, UTC), datetime.fromtimestamp(end + margin, UTC)
 
@@ -72,7 +75,7 @@ def new_event(uid: str, booking: Booking, service: ServiceSettings) -> Calendar:
 
 
 def set_time(event: Event, booking: Booking) -> None:
-    """Whatever else a person has added to the event stays."""
+    """Set an event's time. Whatever else a person has added to it stays."""
     start = booking.start.astimezone(UTC)
     event.pop("DURATION", None)
     event.start, event.end = start, start + timedelta(minutes=booking.duration_minutes or 0)

@@ -181,7 +181,10 @@ class Account(ABC):
         return await self.ask_once(request)
 
     async def ask_once(self, request: Callable[[], object]) -> Any:
-        """In a thread: one SDK can only block, and the others import for seconds at first use."""
+        """Make one request of the vendor's SDK.
+
+        In a thread: one SDK can only block, and the others import for seconds at first use.
+        """
         try:
             return await asyncio.to_thread(request)
         except self.timeout_error:
@@ -217,12 +220,18 @@ class Account(ABC):
 
 
 def checked_id(given: object) -> str:
-    """An id goes into a URL's path, where Vapi's SDK does not quote it."""
+    """Refuse an id that is not safe in a URL.
+
+    An id goes into a URL's path, where Vapi's SDK does not quote it.
+    """
     if not (isinstance(given, str) and _ID.fullmatch(given.strip())):
         raise InputError("An id is made of letters, digits, - and _.")
     return given.strip()
 
 
 def is_analysed(analysis: object, ended_at: datetime) -> bool:
-    """An assistant can be set to make no analysis, so one is not waited for for ever."""
+    """Whether a call's analysis has come, or has been waited for long enough.
+
+    An assistant can be set to make no analysis, so one is not waited for for ever.
+    """
     return bool(analysis) or clock.now() - ended_at > ANALYSIS_LAG

@@ -177,7 +177,10 @@ class Calle(Account):
             cursor = page.next_cursor
 
     async def is_authentic(self, webhook: Request) -> bool:
-        """CALL-E signs nothing and sends no header of ours, so the secret is in the URL."""
+        """Whether a webhook request has our secret.
+
+        CALL-E signs nothing and sends no header of ours, so the secret is in the URL.
+        """
         return self.is_webhook_secret(webhook.query_params.get("secret", ""))
 
     def call_ended_in(self, webhook: object) -> object:

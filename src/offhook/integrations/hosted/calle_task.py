@@ -57,7 +57,7 @@ class Attempt(Struct, frozen=True):
 
 
 class CalleTask(Struct, frozen=True, kw_only=True):
-    """Refuses, when it is made, a number that Offhook never dials."""
+    """A task for CALL-E. Making one refuses a number that Offhook never dials."""
 
     to: str
     goal: str
@@ -90,5 +90,5 @@ class CalleTask(Struct, frozen=True, kw_only=True):
 
 
 def fingerprint(value: object) -> str:
-    """Of a request, its idempotency key: CALL-E refuses a key that comes with another body."""
+    """A request's idempotency key. CALL-E refuses a key that comes with another body."""
     return hashlib.sha256(canonical(msgspec.to_builtins(value))).hexdigest()

@@ -34,7 +34,10 @@ class RecordChecker:
         """When the file was written, or the calendar fetched."""
 
     async def check(self, call: Transcript, verdict: Verdict) -> Verdict:
-        """Records that cannot be read raise `Unreachable`, so that the call is tried again."""
+        """Check a call against the records.
+
+        Records that cannot be read raise `Unreachable`, so that the call is tried again.
+        """
         if not is_checked(verdict):
             return verdict
         began = call.started_at.timestamp() if call.started_at else clock.timestamp()

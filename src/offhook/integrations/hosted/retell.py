@@ -89,7 +89,10 @@ class Retell(History):
         )
 
     async def listing(self, since: datetime, until: datetime) -> AsyncIterator[ListedCall]:
-        """Retell's list has no transcripts, so each call takes a request of its own."""
+        """The calls between two times.
+
+        Retell's list has no transcripts, so each call takes a request of its own.
+        """
         between = [round(moment.timestamp() * 1000) for moment in (since, until)]
         key = None
         while True:
@@ -111,7 +114,10 @@ class Retell(History):
         ).json()
 
     async def listen_first(self, agent_id: str) -> str:
-        """Who speaks first is a setting of the agent's LLM or flow, and not of the agent."""
+        """Have an agent wait for the other side's greeting.
+
+        Who speaks first is a setting of the agent's LLM or flow, and not of the agent.
+        """
         agent_id, agents = checked_id(agent_id), self._sdk.agent.with_raw_response
         agent = await self.ask(lambda: agents.retrieve(agent_id).json())
         engine = self.read(agent, _Agent).response_engine
@@ -137,7 +143,10 @@ class Retell(History):
         return True
 
     async def is_authentic(self, webhook: Request) -> bool:
-        """Retell signs with one of the account's keys, which need not be the one that we use."""
+        """Whether Retell signed a webhook request.
+
+        Retell signs with one of the account's keys, which need not be the one that we use.
+        """
         signature = webhook.headers.get(SIGNATURE_HEADER, "")
         if not 0 < len(signature) <= MAX_SIGNATURE_CHARS:
             return False

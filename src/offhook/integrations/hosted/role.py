@@ -32,7 +32,7 @@ SWEEP_SECONDS = 3600
 
 
 def account_class(settings: VendorSettings) -> type[Account]:
-    """Importing a vendor's module imports its SDK, or names the extra that is missing."""
+    """A vendor's `Account` class. This imports its SDK, or names the extra that is missing."""
     module = import_module(f"offhook.integrations.hosted.{settings.name}")
     found: type[Account] = getattr(module, settings.name.capitalize())
     return found
@@ -42,7 +42,10 @@ def account_class(settings: VendorSettings) -> type[Account]:
 async def open_hosted(
     runtime: Runtime, settings: VendorSettings, follow: Callable[[Archive], None] | None = None
 ) -> AsyncIterator[list[BaseRoute]]:
-    """`follow` is given the account's archive before any call is judged, to hear its news."""
+    """Open the hosted platforms that the settings name.
+
+    `follow` is given the account's archive before any call is judged, to hear its news.
+    """
     async with account_class(settings).open(runtime, settings) as account:
         if follow:
             follow(account.archive)

@@ -98,7 +98,9 @@ class Vapi(History):
     async def newest_first(
         self, lister: Callable[..., object], until: datetime | None = None
     ) -> AsyncIterator[dict[str, Any]]:
-        """Vapi has no cursor, so each page starts at the time where the one before ended.
+        """The calls, newest first.
+
+        Vapi has no cursor, so each page starts at the time where the one before ended.
 
         Several records may share that time, so it is included, and those already seen are skipped.
         """
@@ -119,7 +121,10 @@ class Vapi(History):
             until = page[-1].created_at
 
     def plan_keeps(self, refusal: VendorError) -> timedelta | None:
-        """Only its words tell this from any other bad request."""
+        """How long the plan keeps calls, if this refusal says so.
+
+        Only its words tell this from any other bad request.
+        """
         found = refusal.status == HTTPStatus.BAD_REQUEST and _PAST_THE_PLAN.search(refusal.reason)
         return timedelta(days=int(found[1])) if found else None
 

@@ -46,7 +46,10 @@ def stream_to(url: str, after_digits: str = "") -> str:
 
 
 class TwilioCalls:
-    """Use it with `async with`. It needs no webhook, so it also serves a Pipecat pipeline."""
+    """The client of Twilio's REST API.
+
+    Use it with `async with`. It needs no webhook, so it also serves a Pipecat pipeline.
+    """
 
     def __init__(self, settings: TwilioSettings) -> None:
         self.settings = settings
@@ -107,7 +110,7 @@ class TwilioCalls:
                 status = (await self._request(self._calls(sid).fetch_async)).status
 
     async def is_over(self, sid: str) -> bool:
-        """False too if Twilio cannot say."""
+        """Whether a call has ended. False if Twilio cannot say."""
         with suppress(PeerError, Unreachable):
             return (await self._request(self._calls(sid).fetch_async)).status in _ENDINGS
         return False
@@ -127,7 +130,7 @@ class TwilioCalls:
             await self._update(sid, twiml=str(meeting))
 
     async def text(self, number: str, sender: str, words: str) -> str:
-        """Return the message's SID once Twilio has queued it."""
+        """Send a text, and return its SID once Twilio has queued it."""
         create = self._account.messages.create_async
         try:
             return str((await self._request(create, to=number, from_=sender, body=words)).sid)

@@ -53,7 +53,7 @@ class _Expected:
 
 
 class TwilioPhone:
-    """Its `routes` and `sockets` must be served at `public_url`."""
+    """A `Phone` on Twilio. Its `routes` and `sockets` must be served at `public_url`."""
 
     def __init__(
         self, calls: TwilioCalls, public_url: str, voice: Voice, ears: Ears | None

@@ -151,7 +151,7 @@ class Fetcher:
         timeout: float = TIMEOUT_SECONDS,
         max_bytes: int = MAX_BYTES,
     ) -> Reply:
-        """Any status is a `Reply`, a redirect included. Errors name the host, never the path."""
+        """Make one request. Any status is a `Reply`, even a redirect. Errors omit the path."""
         import aiohttp
 
         target = self._checked(url)

@@ -35,7 +35,7 @@ def bearer(credential: str | None) -> dict[str, str]:
 
 
 class OwnService:
-    """Errors name the host and never the path, which may hold a key."""
+    """The client of one such service. Errors omit the URL's path, which may hold a key."""
 
     def __init__(self, url: str, tls: ssl.SSLContext | None = None) -> None:
         self.url = parse_url(url)

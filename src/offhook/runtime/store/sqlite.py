@@ -154,7 +154,7 @@ class SqliteStore(Store):
         return await _Transaction(self._reader).all(sql, *args)
 
     async def scrub(self) -> None:
-        """`secure_delete` clears the pages, but the write-ahead log keeps their old copies."""
+        """Empty the write-ahead log, which keeps old copies of the pages that were cleared."""
         async with self._scrubbing:  # a checkpoint does not wait for another, but fails
             await asyncio.to_thread(_empty_log, self._path)
 

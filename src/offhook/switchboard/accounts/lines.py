@@ -110,7 +110,7 @@ class Lines:
         return await self._store.run(work)
 
     async def rotate(self, line: StoredLine, secret: str) -> str:
-        """Return the new secret. It opens the same notes, and no device stays paired."""
+        """Replace the secret, and return it. It opens the same notes; devices are unpaired."""
         fresh = seal.new_credential(SECRET, line.address)
 
         async def work(tx: Transaction) -> None:

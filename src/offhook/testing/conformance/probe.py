@@ -87,7 +87,7 @@ class Probe:
         return self.log[-1]
 
     def expect(self, rule: str, reply: Envelope, kind: type[Body]) -> Body:
-        """The body. A refusal that the candidate is free to make leaves the rule untested."""
+        """The reply's body. A refusal that the candidate may make leaves the rule untested."""
         if isinstance(reply.body, kind):
             return reply.body
         detail = reply.body.detail.text if isinstance(reply.body, Error) else None

@@ -37,7 +37,7 @@ class _Call(Struct):
 
 
 def read(record: Record, hints: Hints) -> list[Transcript]:
-    """`completed` says only that the call is over, so Bland makes no claim of success."""
+    """Read a Bland call. `completed` says only that it is over, so it is no claim of success."""
     call, dialogue = msgspec.convert(record, _Call, strict=False), Dialogue()
     began = text_at(record, "started_at", "transcripts.0.created_at", "created_at")
     for phrase in call.transcripts or ():

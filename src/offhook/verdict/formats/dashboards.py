@@ -111,7 +111,10 @@ def _split_by_id(
 def read(
     row: CallRow, hints: Hints, read_words: Callable[[object, Hints], list[Transcript]]
 ) -> Transcript:
-    """The words are read by `read_words`, as a cell may hold plain text or a list in JSON."""
+    """Read one call from its row.
+
+    The words are read by `read_words`, as a cell may hold plain text or a list in JSON.
+    """
     columns = columns_of(row, _COLUMNS)
     cell = {name: row[heading] for name, heading in columns.items() if row[heading]}
     ours = vapi.OUR_NAMES if "vapi" in columns else retell.OUR_NAMES if "retell" in columns else ()

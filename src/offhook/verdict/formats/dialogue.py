@@ -55,7 +55,10 @@ class Dialogue:
     def call_tool(
         self, key: str | None, name: str | None, arguments: object, at: float | None = None
     ) -> None:
-        """It has not succeeded until its result says so. A keypad tool makes a turn as well."""
+        """Add a tool call.
+
+        It has not succeeded until its result says so. A keypad tool makes a turn as well.
+        """
         if len(self._tools) == MAX_ENTRIES:
             raise InputError(f"the call has more than the limit of {MAX_ENTRIES:,} tool calls")
         name = name or "a tool"

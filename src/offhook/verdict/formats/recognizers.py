@@ -64,7 +64,10 @@ class _Sentence(Struct):
 
 
 def read_deepgram(record: Record, hints: Hints) -> list[Transcript]:
-    """`metadata.created` is when the audio was transcribed, so it does not date the call."""
+    """Read Deepgram's output.
+
+    `metadata.created` is when the audio was transcribed, so it does not date the call.
+    """
     heard = at_path(record, "results.utterances")
     if not heard:
         channels = msgspec.convert(at_path(record, "results.channels") or [], list[dict[str, Any]])

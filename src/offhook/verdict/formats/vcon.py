@@ -62,7 +62,7 @@ class _Container(Struct):
 def read(
     record: Record, hints: Hints, read_body: Callable[[object, Hints], list[Transcript]]
 ) -> list[Transcript]:
-    """A transcript's body is in its vendor's own shape, which `read_body` reads."""
+    """Read a vCon. A transcript's body is in its vendor's own shape, which `read_body` reads."""
     held = msgspec.convert(record, _Container, strict=False)
     ours = [n for n, party in enumerate(held.parties) if _is_ours(party, hints)]
     names = [name for n in ours for name in (held.parties[n].name, held.parties[n].role) if name]

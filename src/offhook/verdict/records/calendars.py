@@ -42,7 +42,10 @@ _CANCELLED_TITLE = re.compile(r"(?i)\W*(cancell?ed|annul[eé]e?|cancelad[ao])\b"
 def read(
     files: Sequence[str | bytes], zone: tzinfo | None, days: tuple[date, date] | None = None
 ) -> Records:
-    """`days` are those that were asked for. Otherwise they run from the first event to the last."""
+    """Read a calendar's bookings.
+
+    `days` are those that were asked for. Otherwise they run from the first event to the last.
+    """
     with _understood():
         calendars = [each for ics in files for each in Calendar.from_ical(ics, multiple=True)]
         zone = zone or _own_zone(calendars)

@@ -16,7 +16,10 @@ MAX_CALENDAR_CHARS = 32 * 2**20
 
 
 def read_records(path: Path, zone: tzinfo | None = None, dates: DateOrder | None = None) -> Records:
-    """Raises `InputError`, with the file's name, unless every booking in it can be read."""
+    """Read the bookings in a file.
+
+    Raises `InputError`, with the file's name, unless every booking in it can be read.
+    """
     try:
         with path.open("rb", 0) as file:
             if path.suffix.lower() == ".xlsx":

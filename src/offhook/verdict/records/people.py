@@ -36,7 +36,10 @@ def names_in(written: str | None) -> tuple[str, ...]:
 
 
 def likeness(caller: Person, booked: Person, *, own_number: bool) -> int:
-    """0 for strangers. `own_number` says that the call's number is the customer's."""
+    """How alike two people are.
+
+    0 for strangers. `own_number` says that the call's number is the customer's.
+    """
     by_name = _name_likeness(caller.names, booked.names)
     by_number = bool(caller.numbers & booked.numbers)
     if own_number and caller.numbers and booked.numbers and not by_number:

@@ -61,7 +61,10 @@ def is_header(cells: Cells) -> bool:
 
 
 def read(rows: Iterable[TableRow], zone: tzinfo | None, dates: DateOrder | None) -> Records:
-    """A row that cannot be read stops everything, since its booking would be called missing."""
+    """Read a spreadsheet's bookings.
+
+    A row that cannot be read stops everything, since its booking would be called missing.
+    """
     named: list[tuple[int, dict[str, str]]] = []
     headings: list[str] = []
     for line, cells in islice(rows, MAX_ENTRIES + 1):
