@@ -102,7 +102,7 @@ class CallReader(Protocol):
     def read(self, role: Role, text: str) -> Reading: ...
 
     def read_all(self, turns: Sequence[tuple[Role, str]]) -> list[Reading]:
-        """The same for several turns, which a remote reader does in one request."""
+        """Read several turns, which a remote reader does in one request."""
 
 
 class Reader(Protocol):

@@ -115,7 +115,7 @@ class RequestRecord:
             self._met = reading.met
 
     def overhear(self, turn: int, reading: Reading) -> None:
-        """A speaker whom the transcript does not name confirms nothing, but can undo it."""
+        """Take in a turn by an unnamed speaker, who confirms nothing, but can undo it."""
         if self._confirmed and (reading.has("undo", "no") or reading.met < NOT_MET):
             self._confirmed, self._setback = None, Standing("retracted", turn)
 

@@ -30,7 +30,10 @@ class Terms(Struct, frozen=True, kw_only=True):
     """Looser words for the day or time, such as "next week" or "after five"."""
 
     def at_likeliest_time(self) -> "Terms":
-        """Where nobody said AM or PM, a party comes to eat, and one person in working hours."""
+        """These terms, with AM or PM settled.
+
+        Where nobody said AM or PM, a party comes to eat, and one person in working hours.
+        """
         hours = MEAL_HOURS if (self.party or 1) > 1 else WORKING_HOURS
         ranked = self.time and sorted(self.time.candidates, key=lambda each: each.hour not in hours)
         return replace(self, time=Clock(tuple(ranked))) if ranked else self
@@ -67,7 +70,7 @@ class Terms(Struct, frozen=True, kw_only=True):
         return abs(minutes_of(self.time.nearest(clock)) - minutes_of(clock)) <= slack
 
     def updated(self, newer: "Terms", today: date | None) -> "Terms":
-        """With what `newer` names. Where both agree, the more exact words are kept."""
+        """These terms with what `newer` names. Where both agree, the more exact words stay."""
         day, clock = newer.day, newer.time
         if day and self.day and day.agrees(self.day, today):
             day = day.merged(self.day) if day.merged(self.day).agrees(day, today) else day

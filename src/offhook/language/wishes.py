@@ -43,7 +43,7 @@ def read_guest(text: str, *, asked: bool = False) -> Guest | None:
 
 
 def without_age(text: str) -> str:
-    """The six of "he's six" is no hour and no party."""
+    """The text without an age, since the six of "he's six" is no hour and no party."""
     turn, found = scan(text), _find(text, "age")
     if not found:
         return text

@@ -71,7 +71,7 @@ class Scan(Struct, frozen=True):
         return self._places[at] if at < len(self._places) else len(self.symbols)
 
     def with_symbols(self, changes: dict[int, str]) -> "Scan":
-        """With other symbols for the words that start at some places in the text."""
+        """A copy with other symbols for the words that start at some places in the text."""
         if not changes:
             return self
         ends = (*self._places[1:], len(self.symbols))
@@ -118,7 +118,7 @@ def blanked(symbols: str, spans: list[tuple[int, int]], mark: str = "~") -> str:
 
 
 def fold(text: str) -> str:
-    """In lower case, with no accents or apostrophes."""
+    """The text in lower case, with no accents or apostrophes."""
     if text.isascii() and text.isalnum():
         return text.lower()
     return _SILENT.sub("", unicodedata.normalize("NFKD", text).casefold())

@@ -25,7 +25,10 @@ from offhook.testing.demo_parties import CLINIC, PLATFORM
 async def open_demo_dashboard(
     clinic_state: Path, reports: Mapping[str, CallReport]
 ) -> AsyncIterator[Dashboard]:
-    """It is plain HTTP on loopback, as no browser trusts the demo's certificate."""
+    """Serve the demo's dashboard.
+
+    It is plain HTTP on loopback, as no browser trusts the demo's certificate.
+    """
     document = {
         "data": clinic_state,
         "server": {"public_url": "https://demo.example"},  # a card needs one; nothing is served

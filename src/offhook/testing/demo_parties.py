@@ -109,7 +109,10 @@ async def in_memory(folder: Path) -> AsyncIterator[DemoParties]:
 async def over_sip(
     folder: Path, dtmf: Dtmf = "in-band", clinic: dict[str, Any] = CLINIC, module: str = __name__
 ) -> AsyncIterator[DemoParties]:
-    """A process has one SIP phone, so the clinic gets its own. `module` calls `run_clinic`."""
+    """Open the caller and the clinic, joined by SIP.
+
+    A process has one SIP phone, so the clinic gets its own. `module` calls `run_clinic`.
+    """
     tls = write_certificates(folder)
     orders = _Orders(str(folder), tuple(map(str, tls)), dtmf, clinic)
     # -P: a file in the user's folder must not be imported in place of a library.

@@ -25,7 +25,10 @@ DAYS_AHEAD = 3
 
 
 async def practice_round(folder: Path) -> dict[str, CallReport]:
-    """The calls go at the pace of life, on a clock that skips the waiting."""
+    """Call every practice peer.
+
+    The calls go at the pace of life, on a clock that skips the waiting.
+    """
     tls, network = write_certificates(folder), MemoryNetwork()
     day = clock.now().date() + timedelta(DAYS_AHEAD)
     task = Book("table", party=2, at=datetime.combine(day, time(19)))

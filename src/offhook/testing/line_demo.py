@@ -25,7 +25,7 @@ class LineCall(Struct, frozen=True):
 
 
 async def line_demo(url: str, tls: ssl.SSLContext | None = None) -> LineCall:
-    """`url` is a running switchboard's."""
+    """Run the demo on the switchboard at `url`."""
     messages: list[LineMessage] = []
 
     async def keep(message: LineMessage) -> None:

@@ -117,7 +117,7 @@ class BookingState:
         return self.principal or DelegatingPrincipal(self._caller, name, contact, BY_VOICE)
 
     async def find(self, reference: str, name: str, contact: str) -> Booking | None:
-        """None for every kind of no: no such booking, another's, or too many guesses."""
+        """Find the caller's booking. None if there is none, it is another's, or they guess."""
         business = self._business
         if business.settings.healthcare and contact != self._caller:
             contact = WITHHELD  # it is not enough to know a patient's number
@@ -132,7 +132,10 @@ class BookingState:
             return None
 
     async def of_the_calling_number(self) -> list[Booking]:
-        """Its bookings that have not ended, soonest first. Only `opened` ones may be spoken of."""
+        """The bookings under the number that is calling.
+
+        Its bookings that have not ended, soonest first. Only `opened` ones may be spoken of.
+        """
         business, desk, now = self._business, self._business.desk, clock.now()
         try:
             await business.limit("references", f"spoken from {self._caller}", access.SPOKEN_GUESSES)
@@ -144,7 +147,7 @@ class BookingState:
         return sorted((b for b in to_come if b.contact == self._caller), key=lambda b: b.start)
 
     async def opened(self, bookings: Sequence[Booking], name: str) -> list[Booking]:
-        """Those that the caller may learn of, by the same rules as if they gave the reference."""
+        """The bookings that the caller may learn of, as if they had given the reference."""
         if self._business.settings.healthcare:  # without the wait that each denial would take
             asking = self.owner(name, self._caller)
             bookings = [b for b in bookings if access.is_same_person(asking, b.name, b.contact)]
@@ -157,7 +160,7 @@ class BookingState:
             await changes.release(self._business, proposal)
 
     async def close(self) -> None:
-        """A session that fell back can do no more, so its hold goes with the call."""
+        """Free the call's holds, with that of a session that fell back and can do no more."""
         if self._inheritance:
             session = await self._business.sessions.load(self._inheritance.session)
             if session and session.state is State.VOICE and session.proposal:
@@ -168,7 +171,10 @@ class BookingState:
     async def carry_out(
         self, proposal: Proposal, name: str, contact: str, *, undoing: bool = False
     ) -> Standing:
-        """`undoing` takes out what this call has just booked, which needs no authority."""
+        """Carry out a change at the desk.
+
+        `undoing` takes out what this call has just booked, which needs no authority.
+        """
         business, agreement = self._business, self._agreement(proposal, name, contact)
         # No voice can be proved a person's, so only a signed principal is spared the review.
         review = business.settings.human_review == "yes" and not self.principal

@@ -21,7 +21,7 @@ TRIES = 3
 
 
 class ReceptionBrain(Brain):
-    """Proposes nothing where they ask what the settings do not answer."""
+    """The rule-based brain. It proposes nothing if the settings do not answer a question."""
 
     def __init__(self, record: ReceptionRecord) -> None:
         self._record = record

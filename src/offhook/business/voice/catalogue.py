@@ -32,12 +32,15 @@ class Mention(NamedTuple):
 
 
 def own_names(desk: ScheduleSettings) -> list[str]:
-    """Of the services and the providers."""
+    """The names of the services and the providers."""
     return [each.name for each in desk.offered()] + [each.name for each in desk.providers]
 
 
 def find_services(text: str, services: Sequence[ServiceSettings]) -> list[Mention]:
-    """In order. Part of a name counts alone, or in a list with a whole one: "cut and color"."""
+    """The services that a turn names.
+
+    In order. Part of a name counts alone, or in a list with a whole one: "cut and color".
+    """
     words = _words(text)
     whole = list(_whole_names(words, services))
     parts: list[Mention] = []
@@ -86,7 +89,7 @@ def for_a_child(service: ServiceSettings, services: Sequence[ServiceSettings]) -
 
 
 def find_providers(text: str, names: Sequence[str]) -> list[Mention]:
-    """By any word of the name. After "with" or a title, a near miss will do."""
+    """The providers named, by any word of a name. After "with" or a title, near will do."""
     found: list[Mention] = []
     titles, words = {"doctor", *listed("en", "titles")}, _words(text)
     for before, word in zip([None, *words], words, strict=False):

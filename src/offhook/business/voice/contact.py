@@ -26,13 +26,16 @@ class HeardName(NamedTuple):
 
 
 def volunteered_name(text: str) -> Name | None:
-    """A first name in passing, as in "this is April", is not the name for a booking."""
+    """A name that the caller gave without being asked.
+
+    A first name in passing, as in "this is April", is not the name for a booking.
+    """
     name = read_name(text)
     return name if name and (" " in name.text or read_name(text.lower())) else None
 
 
 def asked_name(text: str) -> Name | None:
-    """Of "Oliver, Oliver Mitchell", the fuller one."""
+    """The name in a reply to our asking. Of "Oliver, Oliver Mitchell", the fuller one."""
     name = read_name(text, asked=True)
     rest = read_name(" " * name.end + text[name.end :], asked=True) if name else None
     if name and rest and not rest.spelled:
@@ -54,7 +57,10 @@ def as_heard(name: Name, text: str) -> HeardName:
 
 
 def corrected_name(old: HeardName, text: str) -> HeardName | None:
-    """By a spelling, a hint, or the name or one part of it said again. The rest stays."""
+    """A name after the caller's correction.
+
+    By a spelling, a hint, or the name or one part of it said again. The rest stays.
+    """
     parts = old.text.split()
     if (new := respell(old.text, text)) != old.text:
         fuller = read_name(text)
@@ -73,7 +79,7 @@ def corrected_name(old: HeardName, text: str) -> HeardName | None:
 
 
 def is_same_name(said: str, booked: str) -> bool:
-    """Allowing for a recognizer's spelling, and for a first or last name alone."""
+    """Whether two names match, allowing for misspelling, and for one part said alone."""
     fewer, more = sorted((plain_words(said), plain_words(booked)), key=len)
     within = all(any(_likeness(word, each) >= SAME_NAME for each in more) for word in fewer)
     return bool(fewer) and (within or _likeness(said, booked) >= (1 + SAME_NAME) / 2)
@@ -90,7 +96,10 @@ def read_number(text: str, own_number: str) -> str | None:
 
 
 def corrected_number(old: str, text: str, own_number: str) -> str | None:
-    """By "it ends in 43", "0143, not 0142", or one group said again. None if that is unclear."""
+    """A phone number after the caller's correction.
+
+    By "it ends in 43", "0143, not 0142", or one group said again. None if that is unclear.
+    """
     turn = scan(text)
     cut = turn.source(at + 1).start if (at := turn.symbols.find(" NOT ")) >= 0 else len(text)
     before, after = (read_digits(part).lstrip("+") for part in (text[:cut], text[cut:]))

@@ -18,7 +18,7 @@ from offhook.verdict.words import fold
 
 
 async def countersign(business: Business, request: Envelope) -> Envelope:
-    """For an envelope from the receipt's platform. Every mismatch gets the same refusal."""
+    """Countersign a platform's receipt if it is true. Every mismatch gets one refusal."""
     receipt, wire = request.expect(Receipt), request.wire["body"]
     agreements, refusal = (
         VoiceAgreements(business),

@@ -44,7 +44,7 @@ class OutcomeUnknown(Exception):
 
 
 class DeskTools:
-    """Each method returns what a brain is told."""
+    """The tools that reach the desk. Each method returns what a brain is told."""
 
     def __init__(self, dialogue: Dialogue, record: ReceptionRecord, matter: BookingState) -> None:
         self._dialogue, self._record, self._matter = dialogue, record, matter
@@ -52,7 +52,10 @@ class DeskTools:
         self._attempts = {"reference": ATTEMPTS, "name": ATTEMPTS}
 
     async def take_over_the_session(self) -> None:
-        """Before any change. What the session held stands in for what they do not say again."""
+        """Take over from the call's ATEP session.
+
+        Before any change. What the session held stands in for what they do not say again.
+        """
         request, matter = self._record.request, self._matter
         if request.errand not in ("book", "move", "cancel") or not await matter.take_over():
             return
@@ -321,7 +324,10 @@ class DeskTools:
             dialogue.note(dialogue.words("next_person"))
 
     async def find_booking(self) -> str:
-        """The questions and the refusal are the same whether or not there is such a booking."""
+        """Find the caller's own booking.
+
+        The questions and the refusal are the same whether or not there is such a booking.
+        """
         record, request, dialogue = self._record, self._record.request, self._dialogue
         if request.errand not in ABOUT_A_BOOKING:
             raise ToolRefused("They have not asked about a booking of theirs.")

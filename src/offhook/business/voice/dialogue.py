@@ -40,11 +40,11 @@ class Dialogue:
 
     @property
     def is_an_agent(self) -> bool:
-        """By its own word, and not merely by the detector's guess."""
+        """Whether the caller is an agent by its own word, and not just the detector's guess."""
         return self.known_machine or self.talk.detection.disclosed
 
     def words(self, phrase: str, /, **parts: object) -> str:
-        """An agent gets the brief form of a phrase, where there is one."""
+        """The words of a phrase. An agent gets its brief form, where there is one."""
         brief = f"{phrase}_brief"
         if self.is_an_agent and brief in PHRASES.tables[self.language]["say"]:
             phrase = brief
@@ -94,7 +94,7 @@ class Dialogue:
         return None
 
     def choose_mode(self) -> None:
-        """In doubt they are a person."""
+        """Choose how to speak to the caller. In doubt they are a person."""
         heard = self.talk.detection
         machine = heard.counterpart in ("agent", "ivr") and heard.confidence >= DECIDED_CONFIDENCE
         if not (self.compressed and self.known_machine):

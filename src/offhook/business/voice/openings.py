@@ -31,7 +31,7 @@ class Found(NamedTuple):
 
 
 class Openings:
-    """`providers` are those who would do. None means any."""
+    """A search for free times. `providers` are those who would do; None means any."""
 
     def __init__(self, business: Business, services: Sequence[str], providers: Sequence[str]):
         self._business, self._schedule = business, business.schedule
@@ -51,7 +51,7 @@ class Openings:
         return Found(offers=tuple(await self._nearest(options[0], wanted)), as_wanted=False)
 
     def start_of(self, option: Option) -> datetime | None:
-        """Where it names one moment."""
+        """The start that an option names, if it names just one moment."""
         if len(option.days) != 1 or option.clock is None:
             return None
         return next(iter(self._schedule.days.moments(option.days[0], option.clock)), None)

@@ -83,7 +83,7 @@ def _times(dialogue: Dialogue, starts: Sequence[datetime]) -> str:
 def read_back(
     dialogue: Dialogue, record: ReceptionRecord, held: Sequence[Proposal], charges: Sequence[Terms]
 ) -> str:
-    """It has no reference, which is told only once it is real."""
+    """The words of a read-back. It has no reference, which is told only once it is real."""
     bookings = [each.booking for each in held if each.booking]
     parts, intent = _parts(dialogue, bookings[0]), held[0].intent
     parts["visits"] = listing(dialogue, [_visit(dialogue, each) for each in bookings])

@@ -20,7 +20,7 @@ SERVICES_NAMED = 6
 
 
 def answer(dialogue: Dialogue, record: ReceptionRecord, question: AnswerQuestion) -> str | None:
-    """None if the settings do not say."""
+    """The answer to a question. None if the settings do not say."""
     settings, offered = dialogue.business.settings, dialogue.business.schedule.services
     services = [
         offered[each] for each in record.turn.services or record.services if each in offered
@@ -80,7 +80,7 @@ def _about(dialogue: Dialogue, service: ServiceSettings) -> str:
 
 
 def hours(dialogue: Dialogue, text: str = "") -> str:
-    """Of the days that they name, or else of the week."""
+    """The opening hours of the days that they name, or else of the week."""
     desk, language = dialogue.business.settings.desk, dialogue.language
     week, today = read_week(desk.hours), clock.now().astimezone(desk.zone).date()
     if days := [day for each in read_times(text) if each.day and (day := each.day.on(today))]:

@@ -16,11 +16,13 @@ class ReviewQueue:
         self._business, self._agreements = business, VoiceAgreements(business)
 
     async def waiting(self) -> list[VoiceAgreement]:
-        """Oldest first. The caller has gone, so staff tell `contact` what they decide."""
+        """The waiting requests, oldest first. Staff tell `contact` what they decide."""
         return await self._agreements.waiting()
 
     async def approve(self, request: str) -> Standing | None:
-        """`done`, `failed` if it can no longer be done, or `agreed` while the desk is silent.
+        """Approve a request, and return its state.
+
+        `done`, `failed` if it can no longer be done, or `agreed` while the desk is silent.
 
         None if no such request is waiting. Raises `AtepError` if the desk fails before anything
         is decided, and then the request goes on waiting.
@@ -35,7 +37,7 @@ class ReviewQueue:
         return None
 
     async def decline(self, request: str) -> bool:
-        """False if no such request is waiting."""
+        """Decline a request. False if no such request is waiting."""
         agreement = await self._agreements.get(request, "waiting")
         return agreement is not None and await self._drop(agreement, "declined")
 

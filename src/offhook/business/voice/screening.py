@@ -14,7 +14,10 @@ class Screening:
         self._record, self._business = record, record.business
 
     def alarm(self, text: str) -> Literal["emergency", "clinical"] | None:
-        """Our own names for things raise none, so that a "Blood test" can be booked."""
+        """Check a caller's words for alarming ones.
+
+        Our own names for things raise none, so that a "Blood test" can be booked.
+        """
         for name in own_names(self._business.settings.desk):
             text = re.sub(rf"\b{re.escape(name)}\b", " ", text, flags=re.IGNORECASE)
         if is_emergency(text):
@@ -22,7 +25,10 @@ class Screening:
         return "clinical" if self._business.settings.healthcare and is_clinical(text) else None
 
     def may_keep(self, text: str) -> bool:
-        """In healthcare, only what is plainly about scheduling is stored or shown to a brain."""
+        """Whether a turn may be stored, or shown to a brain.
+
+        In healthcare, only what is plainly about scheduling is stored or shown to a brain.
+        """
         if not self._business.settings.healthcare:
             return True
         name = self._record.name

@@ -7,7 +7,7 @@ from offhook.legs.leg import HungUp, LegEvent, SpeechStarted, WordsHeard
 
 
 class SpeechDetection:
-    """A listener on a live call."""
+    """Listens to a live call for any speech of the caller's."""
 
     def __init__(self) -> None:
         self._changed = asyncio.Event()
@@ -19,7 +19,7 @@ class SpeechDetection:
         self._changed.set()
 
     async def wait(self, quiet_s: float | None = None) -> None:
-        """Until words have come since the last time, or the line has been quiet for that long."""
+        """Wait until words have come since the last time, or the line has been quiet so long."""
         with suppress(TimeoutError):
             while not self._spoken:
                 self._changed.clear()

@@ -31,7 +31,7 @@ class Option(NamedTuple):
         return self.clock is not None or self.hours is not None
 
     def over(self, older: "Option") -> "Option":
-        """With what `older` says and this does not."""
+        """This option, with its gaps filled in from `older`."""
         return (self if self.is_timed else older)._replace(days=self.days or older.days)
 
     def covers_time(self, clock: time) -> bool:
@@ -65,7 +65,10 @@ class WantedTime:
         return replace(self, options=options, soonest=False)
 
     def rules_out(self, day: date, clock: time) -> bool:
-        """An exact day and time that they ask for stands, whatever they ruled out before."""
+        """Whether they have ruled out a time.
+
+        An exact day and time that they ask for stands, whatever they ruled out before.
+        """
         if Option((day,), clock) in self.lost:
             return True
         if any(each.days == (day,) and each.clock == clock for each in self.options):
@@ -93,12 +96,15 @@ class TimeReader:
         return Option(option.days, hours=option.hours or _between(time.min))
 
     def from_now(self, wait: timedelta) -> Option:
-        """In an hour is at the first free time from then on."""
+        """The time wanted after a wait: "in an hour" is the first free time from then on."""
         then = self._now + wait
         return Option((then.date(),), hours=_between(then.time().replace(second=0, microsecond=0)))
 
     def heard(self, old: WantedTime, whens: Sequence[When], text: str, base: Option) -> WantedTime:
-        """`base` is the time in hand, which fills in whatever they do not say again."""
+        """The wanted time after a turn.
+
+        `base` is the time in hand, which fills in whatever they do not say again.
+        """
         refused = [self._option(each, base, anywhere=True) for each in whens if each.excluded]
         refused = [each for each in refused if each != Option()]
         options: list[Option] = []

@@ -17,7 +17,10 @@ NUMBER = "+14635550110"
 async def open_atep_peer(
     folder: Path, tls: Certificates, phone: Phone, number: str = NUMBER
 ) -> AsyncIterator[Business]:
-    """Serves on loopback. A caller needs `business.identity.url`, and must trust `tls.ca`."""
+    """Open the ATEP practice restaurant on loopback.
+
+    Serves on loopback. A caller needs `business.identity.url`, and must trust `tls.ca`.
+    """
     settings = {
         "name": RESTAURANT,
         "email": "it@restaurant.example",

@@ -108,7 +108,10 @@ _BOOKING_LINE = replace(
 
 
 async def take_booking(talk: Talk, manner: Manner) -> None:
-    """The greeting is said at once and whole, as a hosted bot says it."""
+    """Take a table booking on a call.
+
+    The greeting is said at once and whole, as a hosted bot says it.
+    """
     reservation, asked, booked = Reservation(), None, False
     await talk.say(reservation.fill(manner.greeting), whole=True)
     patience = PATIENCE_S

@@ -43,7 +43,7 @@ class HeardTime(NamedTuple):
 
 
 def plain(text: str) -> str:
-    """In lower case, with numbers in digits."""
+    """The text in lower case, with numbers in digits."""
     text = re.sub(r"\b([ap])\.m\.", r"\1m", text.lower().replace("\u2019", "'"))
     return " ".join(alpha2digit(text, "en").split())
 
@@ -122,7 +122,10 @@ def alike(one: str, other: str) -> bool:
 
 
 def same_name(stored: str, true: str) -> bool:
-    """Each of its words sounds like one of the true name's, so a surname alone will do."""
+    """Whether a name that was heard is the true one.
+
+    Each of its words sounds like one of the true name's, so a surname alone will do.
+    """
     words, truth = (re.findall(r"[^\W\d_]+", name) for name in (stored, true))
     return bool(words) and (
         "".join(words).casefold() == "".join(truth).casefold()

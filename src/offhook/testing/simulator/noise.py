@@ -23,7 +23,10 @@ _SWALLOWED = {"a", "the", "at", "on", "of", "is", "it", "i", "in", "for", "to", 
 
 
 def misrecognize(text: str, rate: float, random: Random) -> str:
-    """About `rate` of the words are changed, lost or doubled. Half the lines lose all marks."""
+    """A line as a recognizer might mishear it.
+
+    About `rate` of the words are changed, lost or doubled. Half the lines lose all marks.
+    """
     if not rate:
         return text
     words = [_slip(word, random) if random.random() < rate else word for word in text.split()]

@@ -39,7 +39,10 @@ class Period:
 
 
 def read_period(text: str, today: date) -> Period:
-    """A weekday is the first from today on, and `+1` is a week later. A provider may follow."""
+    """Read a period as a scenario writes it.
+
+    A weekday is the first from today on, and `+1` is a week later. A provider may follow.
+    """
     found = _PERIOD.fullmatch(text)
     if not found:
         raise ValueError(
