@@ -13,7 +13,7 @@ from msgspec import structs
 
 from offhook.caller import plan
 from offhook.caller.atep.handshake import Binding
-from offhook.caller.atep.negotiation import FallBack, Negotiation
+from offhook.caller.atep.negotiation import AtepNegotiation, FallBack
 from offhook.caller.backoff import Backoff
 from offhook.caller.order import REFUSALS, Order
 from offhook.caller.outcomes import Outcomes
@@ -104,7 +104,7 @@ class OutgoingCall:
             await self._etiquette.no_session_after_all()
             raise Unreachable("No ATEP session was made.")
         if self._exchange:
-            negotiation = Negotiation(
+            negotiation = AtepNegotiation(
                 self._platform, self._order, self._exchange, voice.call, self._rebind
             )
             if not await self._negotiate(negotiation):
@@ -181,7 +181,7 @@ class OutgoingCall:
         voice, _ = await self._dial(session)
         return voice.call
 
-    async def _negotiate(self, negotiation: Negotiation) -> bool:
+    async def _negotiate(self, negotiation: AtepNegotiation) -> bool:
         """True if there is more to do, by voice."""
         try:
             while task := self._ledger.next_task():
@@ -209,7 +209,7 @@ class OutgoingCall:
         await platform.runtime.store.run(lambda tx: platform.unfinished.note(tx, call, asked))
 
     async def _take_up_with_a_person(
-        self, negotiation: Negotiation, task: Task, outcome: Outcome
+        self, negotiation: AtepNegotiation, task: Task, outcome: Outcome
     ) -> bool:
         voice = self._voice
         assert voice

@@ -13,7 +13,7 @@ import numpy as np
 from offhook.audio.dtmf import KeyDetector, check_keys, tones
 from offhook.audio.pcm import Samples, count, silence
 from offhook.errors import UsageError
-from offhook.legs.hearing import TRANSCRIBE_SECONDS, Hearing
+from offhook.legs.hearing import TRANSCRIBE_SECONDS, AudioHearing
 from offhook.legs.hearing import Ears as Ears
 from offhook.legs.leg import KeyHeard, Leg, LegInfo
 from offhook.protocols.atep.handshake import STANDARD_PACE_MS
@@ -69,7 +69,7 @@ class AudioLeg(Leg):
         self._detector = KeyDetector()
         self._unpaired: deque[tuple[_Path, str, float]] = deque()
         self._taps: list[Tap] = []
-        self._hearing = Hearing(self, ears, self._events.put_nowait)
+        self._hearing = AudioHearing(self, ears, self._events.put_nowait)
         if ears:  # every sound then ends in `WordsHeard` or `NoWords`
             self.recognition_s = TRANSCRIBE_SECONDS
 

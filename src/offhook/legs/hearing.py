@@ -116,7 +116,7 @@ class _Heard(NamedTuple):
     words: Words
 
 
-class Hearing:
+class AudioHearing:
     """Turns one call's incoming audio into events.
 
     `report` takes the events that come after their time, when `leg.emit` may be closed.

@@ -19,7 +19,13 @@ from offhook.errors import InputError, UsageError
 from offhook.verdict.formats import dashboards, tables
 from offhook.verdict.formats.fields import Hints
 from offhook.verdict.formats.record import read_record
-from offhook.verdict.formats.stream import NOT_UTF8, UNDECODED, Found, join_events, read_stream
+from offhook.verdict.formats.stream import (
+    NOT_UTF8,
+    UNDECODED,
+    FoundRecord,
+    join_events,
+    read_stream,
+)
 
 STDIN = Path("-")
 SUFFIXES = (
@@ -132,13 +138,13 @@ def _shown(path: PurePath) -> bool:
     return not any(part.startswith((".", "~$", "__MACOSX")) for part in path.parts)
 
 
-def _in_file(file: ListedFile, readers: Mapping[str, FileReader]) -> Iterator[Found]:
+def _in_file(file: ListedFile, readers: Mapping[str, FileReader]) -> Iterator[FoundRecord]:
     path, name = file.path, str(file.path)
     if reader := readers.get(path.suffix.lower()):
         try:
-            yield Found(name, 0, reader(path))
+            yield FoundRecord(name, 0, reader(path))
         except InputError as error:
-            yield Found(name, 0, error)
+            yield FoundRecord(name, 0, error)
     elif path == STDIN:
         yield from _in_bytes(lambda: open(0, "rb", 0, closefd=False), _STDIN_NAME, named=True)  # noqa: SIM115
     else:
@@ -151,11 +157,11 @@ def _in_bytes(
     *,
     named: bool,
     packed: bool = False,
-) -> Iterator[Found]:
+) -> Iterator[FoundRecord]:
     """The records in a file, or in a member of an archive if it is `packed`."""
     suffix = PurePath(name).suffix.lower()
     if not named and suffix not in SUFFIXES:
-        yield Found(name, 0, _Skipped())
+        yield FoundRecord(name, 0, _Skipped())
         return
     try:
         with opener() as file:
@@ -170,14 +176,16 @@ def _in_bytes(
                 yield from _in_plain(file, name, suffix)
     except tables.NoSuchTable:
         problem = InputError(f"not a table of calls, which needs {dashboards.HEADINGS}")
-        yield Found(name, 0, problem if named else _Skipped())
+        yield FoundRecord(name, 0, problem if named else _Skipped())
     except InputError as error:
-        yield Found(name, 0, error)
+        yield FoundRecord(name, 0, error)
     except _DAMAGED as error:
-        yield Found(name, 0, InputError(getattr(error, "strerror", None) or f"damaged: {error}"))
+        yield FoundRecord(
+            name, 0, InputError(getattr(error, "strerror", None) or f"damaged: {error}")
+        )
 
 
-def _in_zip(archive: zipfile.ZipFile, name: str) -> Iterator[Found]:
+def _in_zip(archive: zipfile.ZipFile, name: str) -> Iterator[FoundRecord]:
     def opener(member: zipfile.ZipInfo) -> Callable[[], IO[bytes]]:
         def open_member() -> IO[bytes]:
             try:
@@ -194,7 +202,7 @@ def _in_zip(archive: zipfile.ZipFile, name: str) -> Iterator[Found]:
         yield from _in_bytes(opener(member), f"{name}/{member.filename}", named=False, packed=True)
 
 
-def _in_plain(file: IO[bytes], name: str, suffix: str) -> Iterator[Found]:
+def _in_plain(file: IO[bytes], name: str, suffix: str) -> Iterator[FoundRecord]:
     if suffix == ".xlsx":
         rows = tables.xlsx_rows(file, dashboards.is_header)
     else:
@@ -213,4 +221,6 @@ def _in_plain(file: IO[bytes], name: str, suffix: str) -> Iterator[Found]:
         rows = tables.csv_rows(head, stream, dashboards.is_header)
     for line, row in dashboards.calls_in(rows):
         cells = (cell for each in row.turns or [row] for cell in each.values())
-        yield Found(name, line, InputError(NOT_UTF8) if any(map(UNDECODED.search, cells)) else row)
+        yield FoundRecord(
+            name, line, InputError(NOT_UTF8) if any(map(UNDECODED.search, cells)) else row
+        )

@@ -43,7 +43,7 @@ _BLOCKS = "FROM calendar_blocks WHERE business = ? AND ends > ? AND starts < ?"
 _read_booking = msgspec.json.Decoder(Booking).decode
 
 
-class Entry(Struct, frozen=True):
+class LedgerEntry(Struct, frozen=True):
     booking: Booking
     busy_until: float
 
@@ -66,14 +66,14 @@ class Page:
             *(self._business, start, end),
         )
 
-    async def entries(self, reference: str) -> dict[State, Entry]:
+    async def entries(self, reference: str) -> dict[State, LedgerEntry]:
         rows = await self.tx.all(
             "SELECT state, booking, busy_until FROM calendar_entries "
             "WHERE business = ? AND reference = ?",
             self._business,
             reference,
         )
-        return {state: Entry(_read_booking(booking), until) for state, booking, until in rows}
+        return {state: LedgerEntry(_read_booking(booking), until) for state, booking, until in rows}
 
     async def put(self, state: State, booking: Booking, busy_until: float) -> None:
         start = int(booking.start.timestamp())

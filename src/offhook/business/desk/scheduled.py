@@ -10,7 +10,7 @@ from msgspec import structs
 
 from offhook.business.desk import Booking, Desk, Offer, Opening
 from offhook.business.desk.hours import Span
-from offhook.business.desk.ledger import Entry, Ledger, Page, State
+from offhook.business.desk.ledger import Ledger, LedgerEntry, Page, State
 from offhook.business.desk.schedule import Busy, Occupied, Schedule
 from offhook.protocols.atep.intents import AvailabilityRequest, Description
 from offhook.protocols.atep.values import Money, Terms, Window
@@ -111,7 +111,7 @@ class ScheduledDesk(Desk):
         found = (b for b in every if query.matches(b.name, b.contact, b.reference, b.note))
         return await asyncio.to_thread(list, islice(found, limit))  # calls need the loop
 
-    async def _entries(self, reference: str) -> dict[State, Entry]:
+    async def _entries(self, reference: str) -> dict[State, LedgerEntry]:
         return await self._ledger.read(lambda page: page.entries(reference))
 
     async def _busy(self, start: int, end: int) -> list[Busy]:
@@ -133,7 +133,7 @@ class ScheduledDesk(Desk):
         return self.schedule.place(booking, [*here, *elsewhere])
 
     async def _claim(
-        self, page: Page, booking: Booking, entries: dict[State, Entry]
+        self, page: Page, booking: Booking, entries: dict[State, LedgerEntry]
     ) -> Booking | None:
         """The booking to commit, if it still may be. It keeps the terms that the caller saw."""
         holds = [entries[state] for state in ("held", "sent") if state in entries]

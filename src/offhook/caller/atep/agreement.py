@@ -17,7 +17,7 @@ from offhook.protocols.atep.values import Money
 from offhook.protocols.canonical import Json, read_object
 
 
-class Agreement(Struct, frozen=True, kw_only=True):
+class AtepAgreement(Struct, frozen=True, kw_only=True):
     """What we understand to have been agreed."""
 
     intent: str
@@ -34,7 +34,7 @@ class Agreement(Struct, frozen=True, kw_only=True):
     response: Json | None = None
 
 
-def objection(agreed: Agreement, read_back: Confirm, card: Card) -> str | None:
+def objection(agreed: AtepAgreement, read_back: Confirm, card: Card) -> str | None:
     """Why the read-back cannot be accepted, if it cannot."""
     if read_back.intent != agreed.intent or not read_back.accept:
         return "The read-back is not for what was asked."
@@ -50,7 +50,7 @@ def objection(agreed: Agreement, read_back: Confirm, card: Card) -> str | None:
     return None
 
 
-def _without_names(summary: str, agreed: Agreement, card: Card) -> str:
+def _without_names(summary: str, agreed: AtepAgreement, card: Card) -> str:
     """A name may hold a month, a time or a price that says nothing of this booking."""
     names = [agreed.reference, agreed.principal.name, card.party.name]
     for name in filter(None, [*names, *(service.name for service in card.services)]):
@@ -58,13 +58,13 @@ def _without_names(summary: str, agreed: Agreement, card: Card) -> str:
     return summary
 
 
-def _known_amounts(agreed: Agreement) -> set[float]:
+def _known_amounts(agreed: AtepAgreement) -> set[float]:
     """What was approved, and what a later cancellation would cost, which needs its own mandate."""
     later = ((agreed.response or {}).get("cancellation_terms") or {}).get("fee") or {}
     return {0.0, agreed.cost.amount if agreed.cost else 0.0, later.get("amount", 0.0)}
 
 
-def check_receipt(agreed: Agreement, wire: Json, progress: Progress) -> Receipt:
+def check_receipt(agreed: AtepAgreement, wire: Json, progress: Progress) -> Receipt:
     """Raise unless the receipt is what we agreed to. Its envelope ends `progress.log`."""
     receipt, card = Receipt.from_wire(wire), progress.peer.card
     check_addressee(receipt, agreed.principal.id, card.party.id)
@@ -103,7 +103,7 @@ def check_receipt(agreed: Agreement, wire: Json, progress: Progress) -> Receipt:
     return receipt
 
 
-def _is_approved(written: object, agreed: Agreement) -> bool:
+def _is_approved(written: object, agreed: AtepAgreement) -> bool:
     try:
         cost = Money.from_wire(written) if written else None
     except ValueError:

@@ -2,7 +2,7 @@
 
 import asyncio
 
-from offhook.caller.atep.agreement import Agreement
+from offhook.caller.atep.agreement import AtepAgreement
 from offhook.caller.atep.unexpected_replies import expect
 from offhook.caller.platform import Platform
 from offhook.calls.report import Outcome
@@ -35,7 +35,7 @@ async def finish_handoff(
     call: LiveCall,
     principal: Principal,
     task: Handoff,
-    agreed: Agreement,
+    agreed: AtepAgreement,
 ) -> Outcome:
     response = HandoffResponse.from_wire(agreed.response)
     if response.outcome != "handed_off":

@@ -8,7 +8,7 @@ from msgspec import structs
 
 from offhook.caller import plan
 from offhook.caller.atep import handoff
-from offhook.caller.atep.agreement import Agreement, objection
+from offhook.caller.atep.agreement import AtepAgreement, objection
 from offhook.caller.atep.mandates import Mandates
 from offhook.caller.atep.unexpected_replies import UnexpectedReply, decline_any_sale, expect
 from offhook.caller.order import Order
@@ -243,7 +243,7 @@ class Intents:
         agreed = self._agreement(plan.intent_of(task), response.to_wire(), response.reference)
         return await self._confirm(structs.replace(agreed, start=start, service=service), problem)
 
-    async def _confirm(self, agreed: Agreement, problem: str | None) -> Outcome:
+    async def _confirm(self, agreed: AtepAgreement, problem: str | None) -> Outcome:
         exchange = self._exchange
         read_back = expect(await exchange.poll(), Confirm)
         if problem := problem or objection(agreed, read_back, self._card):
@@ -257,9 +257,9 @@ class Intents:
         agreed = structs.replace(agreed, summary=read_back.summary)
         return await self._platform.settlement.commit(self._order, exchange, agreed, accept)
 
-    def _agreement(self, intent: str, response: Json, reference: str | None) -> Agreement:
+    def _agreement(self, intent: str, response: Json, reference: str | None) -> AtepAgreement:
         principal = self._delegation.principal
-        return Agreement(
+        return AtepAgreement(
             intent=intent,
             outcome=response["outcome"],
             reference=reference,

@@ -27,7 +27,7 @@ class FallBack(Exception):
     """The task in hand must go on by voice. Nothing of it has been confirmed (5.5)."""
 
 
-class Negotiation:
+class AtepNegotiation:
     def __init__(
         self,
         platform: Platform,

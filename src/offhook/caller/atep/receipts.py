@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Struct, structs
 
 from offhook.caller import plan
-from offhook.caller.atep.agreement import Agreement, check_receipt
+from offhook.caller.atep.agreement import AtepAgreement, check_receipt
 from offhook.caller.order import Order
 from offhook.caller.pending import GIVE_UP_AFTER, Pending
 from offhook.caller.tables import OWNER
@@ -43,7 +43,7 @@ class _Sent(Struct, frozen=True):
     id: str
     call: str
     since: datetime
-    agreed: Agreement
+    agreed: AtepAgreement
     progress: Progress
     request: bytes
 
@@ -65,7 +65,7 @@ class Settlement:
         self._jobs.handle(COUNTERSIGN_JOB, self._countersign_later)
 
     async def commit(
-        self, order: Order, exchange: AtepClient, agreed: Agreement, body: Shape
+        self, order: Order, exchange: AtepClient, agreed: AtepAgreement, body: Shape
     ) -> Outcome:
         """Send a message that makes them act. It is on disk first, so its reply cannot be lost."""
         request, progress = exchange.seal(body), exchange.progress
@@ -95,7 +95,7 @@ class Settlement:
     async def keep(
         self,
         exchange: AtepClient,
-        agreed: Agreement,
+        agreed: AtepAgreement,
         envelope: Envelope,
         sent: _Sent | None = None,
     ) -> Outcome:
@@ -154,7 +154,7 @@ class Settlement:
         return outcome
 
     async def _conclude(
-        self, exchange: AtepClient, agreed: Agreement, reply: Envelope, sent: _Sent
+        self, exchange: AtepClient, agreed: AtepAgreement, reply: Envelope, sent: _Sent
     ) -> Outcome:
         # A `message` has no reference until it is taken, and a read-back always has a summary.
         acted = agreed.summary is None and agreed.reference is not None
@@ -240,7 +240,9 @@ def _bare_report(sent: _Sent) -> CallReport:
     )
 
 
-def _outcome(agreed: Agreement, status: str, summary: str, receipt: str | None = None) -> Outcome:
+def _outcome(
+    agreed: AtepAgreement, status: str, summary: str, receipt: str | None = None
+) -> Outcome:
     return Outcome(
         intent=agreed.intent,
         status=status,

@@ -29,13 +29,13 @@ _TOPICS = {
 }
 
 
-class Option(NamedTuple):
+class MenuOption(NamedTuple):
     label: str
     key: str | None
     """None for an option that is chosen by saying its label."""
 
 
-def read_options(prompt: str) -> list[Option]:
+def read_options(prompt: str) -> list[MenuOption]:
     options = [
         each for sentence in sentences(prompt) for each in _keyed(sentence) or _spoken(sentence)
     ]
@@ -47,19 +47,19 @@ def read_options(prompt: str) -> list[Option]:
     return unpunctuated + [each for each in options if not each.key] if sound else options
 
 
-def _keyed(text: str) -> list[Option]:
+def _keyed(text: str) -> list[MenuOption]:
     pieces = re.split(_KEY, " ".join(VOCABULARY.symbols(text)))
     keys = [_KEYS.get(key, key) for key in pieces[1::2]]
     # "Press 1 for sales" names the key first, and "for sales, press 1" last.
     key_first = bool(keys) and bool(re.match(_LEADS, pieces[-1].strip()))
     labels = pieces[2::2] if key_first else pieces[:-1:2]
-    return [Option(label.strip(), key) for label, key in zip(labels, keys, strict=True)]
+    return [MenuOption(label.strip(), key) for label, key in zip(labels, keys, strict=True)]
 
 
-def _spoken(sentence: str) -> list[Option]:
+def _spoken(sentence: str) -> list[MenuOption]:
     spoken = re.search(r"\b(?:say|dites|diga)\b(?! or enter)(?: things like)?(.+)", sentence, re.I)
     choices = re.split(r",|\b(?:or|ou|o|say|for)\b", spoken[1]) if spoken else []
-    return [Option(" ".join(fold(each)), None) for each in choices if fold(each)]
+    return [MenuOption(" ".join(fold(each)), None) for each in choices if fold(each)]
 
 
 class Menu:
@@ -67,7 +67,7 @@ class Menu:
         self._wish = wish
         self._tried: Counter[object] = Counter()
 
-    def choose(self, prompt: str) -> Option | None:
+    def choose(self, prompt: str) -> MenuOption | None:
         """The option for our task, or else the way back, or else a person. None if none fits."""
         options = read_options(prompt)
         # A recognizer never writes a prompt the same way twice, so a menu goes by its meaning.
@@ -85,7 +85,7 @@ class Menu:
         told = (each for each in sentences(prompt) if not read_options(each))
         return asks and any("about_hours" in VOCABULARY.hears(s) and read_times(s) for s in told)
 
-    def confirming(self, options: list[Option]) -> Option | None:
+    def confirming(self, options: list[MenuOption]) -> MenuOption | None:
         """The "to confirm, press 1" that follows a menu's read-back."""
         found = (each for each in options if "to_confirm" in VOCABULARY.hears(each.label))
         return next(found, None) if self._wish.binds else None
@@ -103,7 +103,7 @@ class Menu:
             return f"{keys}#" if "HASH" in cues else keys
         return None
 
-    def allows(self, option: Option) -> bool:
+    def allows(self, option: MenuOption) -> bool:
         """Whether we may choose an option, since choosing one can be agreeing to it."""
         cues = VOCABULARY.hears(option.label)
         cancels = "about_cancel" in cues and cues.isdisjoint({"about_book", "about_reschedule"})
@@ -111,10 +111,10 @@ class Menu:
             return False
         return not (read_amounts(option.label) or cues & {"secret", "agrees", "to_confirm"})
 
-    def last_resort(self) -> Option:
+    def last_resort(self) -> MenuOption:
         if not self.may_try(OPERATOR, 1):
             raise Stop("not_reached", "Their menu went in circles, and led to nobody.")
-        return Option("", OPERATOR)
+        return MenuOption("", OPERATOR)
 
     def may_try(self, choice: object, times: int = TRIES) -> bool:
         if self._tried[choice] >= times or self._tried.total() >= MAX_CHOICES:
@@ -122,7 +122,7 @@ class Menu:
         self._tried[choice] += 1
         return True
 
-    def _worth(self, option: Option) -> tuple[int, ...]:
+    def _worth(self, option: MenuOption) -> tuple[int, ...]:
         """Compared from the left. All zeros is an option of no use."""
         wish, topics = self._wish, _topics(option)
         ours = {w for w in fold(f"{wish.service} {wish.text}") if len(w) >= MIN_WORD_LETTERS}
@@ -140,5 +140,5 @@ class Menu:
         )
 
 
-def _topics(option: Option) -> set[str]:
+def _topics(option: MenuOption) -> set[str]:
     return {cue for cue in VOCABULARY.hears(option.label) if cue.startswith("about_")}

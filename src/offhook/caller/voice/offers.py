@@ -25,7 +25,7 @@ _CLAUSE_END = re.compile(rf"{_SENTENCE_END}|,\s+(?!\d)|\s+(?=(?:but|mais|pero)\b
 _TODAY = Terms(day=Day(ahead=0))
 
 
-class Offer(Struct, frozen=True, kw_only=True):
+class SpokenOffer(Struct, frozen=True, kw_only=True):
     """What a turn puts on the table."""
 
     fitting: tuple[datetime, ...] = ()
@@ -60,7 +60,7 @@ def standing_words(text: str, reading: Reading, peek: Callable[[str], Reading]) 
 
 def read_offer(
     text: str, reading: Reading, wish: SpokenRequest, day: date | None, start: datetime | None
-) -> Offer:
+) -> SpokenOffer:
     """`day` and `start` are those in hand, which fill in what the turn leaves out."""
     named = read_terms(text, asked="time" if reading.has("offer") else None, today=wish.today)
     if not reading.has("offer"):
@@ -68,7 +68,7 @@ def read_offer(
     named = [each for each in named if each.day or _clock(each)]
     if wish.kind == "cancel":
         is_another = named and not any(map(wish.is_old_time, named))
-        return Offer(differs="time" if is_another and wish.booked_for else None)
+        return SpokenOffer(differs="time" if is_another and wish.booked_for else None)
     named = [each for each in named if not (wish.booked_for and wish.is_old_time(each))]
     fits = [_fit(each, wish, day, start) for each in named] if wish.timed else []
     fitting = sorted({each for each in fits if isinstance(each, datetime)})
@@ -92,7 +92,7 @@ def read_offer(
         differs = "time"
     elif other_party and not other_party.doubtful:
         differs = "party"
-    return Offer(
+    return SpokenOffer(
         fitting=() if differs else tuple(fitting),
         day=days[0] if days and not differs else None,
         differs=differs,

@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from offhook.caller.voice.offers import HINTED, Offer, read_offer, sentences, standing_words
+from offhook.caller.voice.offers import HINTED, SpokenOffer, read_offer, sentences, standing_words
 from offhook.caller.voice.request import VOCABULARY, SpokenRequest
 from offhook.caller.voice.tools import Detail, Topic
 from offhook.language.acts import LIKELY, Act, Reading, Role, Sign
@@ -70,7 +70,7 @@ class TaskRecord:
         self._after_request.read("caller", wish.request)
 
         # Their latest turn.
-        self.text, self.reading, self.offer = "", Reading({}, 0.0), Offer()
+        self.text, self.reading, self.offer = "", Reading({}, 0.0), SpokenOffer()
         self.setback: Setback | None = None
         self.has_extra = self.says_done = self.wants_secret = False
         self.replies_to: Asked | None = None
@@ -101,7 +101,7 @@ class TaskRecord:
         self._in_doubt, self._provider_named = False, not wish.provider
         self._turned_down: set[str] = set()
         self._figures: set[object] = set()  # of the charges that were approved
-        self._charged_offer = Offer()  # what the latest charge is for
+        self._charged_offer = SpokenOffer()  # what the latest charge is for
         self._decisive: list[str] = []
 
     @property
@@ -200,7 +200,7 @@ class TaskRecord:
             text, self._with_question(text, self._reader.read("business", text))
         )
         asked, self.awaited = self.awaited, None
-        self.reading, self.replies_to, self.offer = reading, asked, Offer()
+        self.reading, self.replies_to, self.offer = reading, asked, SpokenOffer()
         self.says_done = False
         heard = VOCABULARY.hears(text)
         is_asked = "?" in text or self.asks_aside or reading.has("condition", "ask_code")
@@ -341,7 +341,7 @@ class TaskRecord:
         if not (offer.differs or reading.has("no")) and any(
             is_named(each, words) for each in self._turned_down
         ):
-            offer = Offer(differs="request")
+            offer = SpokenOffer(differs="request")
         is_aside = reading.confidence("side_done", "side_tell") > reading.confidence(*_NAMES_TERMS)
         if is_aside and asked != "time" and offer.differs in ("time", "party"):
             self._in_doubt = True

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from offhook.caller.voice.brain import CallerBrain
 from offhook.caller.voice.endings import Stop, why_undone
-from offhook.caller.voice.menu import Menu, Option, read_options
+from offhook.caller.voice.menu import Menu, MenuOption, read_options
 from offhook.caller.voice.modes import SPEAKING, OtherSide
 from offhook.caller.voice.offers import HINTED, sentences
 from offhook.caller.voice.policy import WAIT_S, CallerPolicy, Hooks
@@ -147,11 +147,11 @@ class VoiceTask:
         await self.policy.mark_requested()
         self._record.times_asked["accept"] += 1
 
-    async def _choose(self, option: Option) -> None:
+    async def _choose(self, option: MenuOption) -> None:
         await (self._talk.press(option.key) if option.key else self._talk.say(option.label))
         self._record.note_ours(f"[DTMF {option.key}]" if option.key else option.label, "other")
 
-    async def _ask_brain_to_choose(self, options: list[Option]) -> Option | None:
+    async def _ask_brain_to_choose(self, options: list[MenuOption]) -> MenuOption | None:
         """A brain may pick among the keys on offer, and can press nothing else."""
         keys = {option.key: option for option in options if self._menu.allows(option)}
         if not (keys and self._line.brain):

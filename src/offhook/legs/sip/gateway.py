@@ -22,7 +22,7 @@ from offhook.legs.sip.message import SipMessage
 from offhook.legs.sip.settings import SipSettings, TrunkSettings
 from offhook.legs.sip.transport import (
     Datagrams,
-    Endpoint,
+    PeerAddress,
     Server,
     SipTransport,
     TlsContexts,
@@ -63,7 +63,11 @@ class Ping:
 
 class TrunkGateway:
     def __init__(
-        self, settings: SipSettings, trunk: TrunkSettings, tls: TlsContexts | None, local: Endpoint
+        self,
+        settings: SipSettings,
+        trunk: TrunkSettings,
+        tls: TlsContexts | None,
+        local: PeerAddress,
     ) -> None:
         """`local` is our own address on the network, never 0.0.0.0."""
         self._settings, self._local = settings, local
@@ -73,7 +77,7 @@ class TrunkGateway:
         self._allowed = Networks(trunk.allow)
         self._trunk = Server(trunk.address)
         self._others: dict[str, Server] = {}
-        self._sent_to: FIFOCache[str, Endpoint] = FIFOCache(REMEMBERED)  # by Call-ID
+        self._sent_to: FIFOCache[str, PeerAddress] = FIFOCache(REMEMBERED)  # by Call-ID
         self._pings: dict[str, asyncio.Future[SipMessage]] = {}
         self._outside = SipTransport(self._kind, tls, self._from_outside, self._may_connect)
         self._loop = asyncio.get_running_loop()
@@ -81,13 +85,15 @@ class TrunkGateway:
         self._tasks = Tasks()
         self._pass = secrets.token_hex(16)
 
-    async def open(self, listen: Endpoint, stack: Endpoint, trunk_at: list[Endpoint]) -> None:
+    async def open(
+        self, listen: PeerAddress, stack: PeerAddress, trunk_at: list[PeerAddress]
+    ) -> None:
         self._stack = stack
         self._trunk.update(trunk_at)
         self._inside, _ = await self._loop.create_datagram_endpoint(
             lambda: Datagrams(self._from_stack), (stack.ip, 0)
         )
-        self._address = Endpoint(*self._inside.get_extra_info("sockname")[:2])
+        self._address = PeerAddress(*self._inside.get_extra_info("sockname")[:2])
         await self._outside.listen(listen)
         self._tasks.spawn(self._follow_dns())
         if self._keep_alive_seconds:
@@ -149,7 +155,7 @@ class TrunkGateway:
             self._trunk.update(await locate(self._trunk.address, self._kind, self._family))
             self._others = {key: each for key, each in self._others.items() if each.turn.locked()}
 
-    def _from_outside(self, message: SipMessage, peer: Endpoint) -> None:
+    def _from_outside(self, message: SipMessage, peer: PeerAddress) -> None:
         if not self._admits(message, peer):
             if not message.status and message.method != "ACK":
                 self._warn_of(peer)
@@ -185,7 +191,7 @@ class TrunkGateway:
         elif not ping.done():
             ping.set_result(message)
 
-    def _from_stack(self, message: SipMessage, source: Endpoint) -> None:
+    def _from_stack(self, message: SipMessage, source: PeerAddress) -> None:
         if source != self._stack:
             return
         if not message.status:
@@ -226,12 +232,12 @@ class TrunkGateway:
 
     def _server_at(self, address: SipAddress) -> Server:
         """Within a call a carrier names its machines by address, and their certificates do not."""
-        machine = Endpoint(str(address.ip), address.port or default_port(self._kind))
+        machine = PeerAddress(str(address.ip), address.port or default_port(self._kind))
         if address.ip and self._is_carrier(machine):
             return Server(self._trunk.address, [machine])
         return Server(address)
 
-    def _for_outside(self, message: SipMessage, peer: Endpoint) -> SipMessage:
+    def _for_outside(self, message: SipMessage, peer: PeerAddress) -> SipMessage:
         """Take out this gateway and baresip's own address, and put in the one we show."""
         for name in ("Route", "Record-Route"):
             message.set(name, self._theirs(message, name))
@@ -244,20 +250,20 @@ class TrunkGateway:
     def _theirs(self, message: SipMessage, name: str) -> list[str]:
         return [each for each in message.values(name) if f"sip:{self._address};" not in each]
 
-    def _contact(self, peer: Endpoint) -> str:
+    def _contact(self, peer: PeerAddress) -> str:
         return f"@{self._shown([peer])}" + f";transport={self._kind}" * (self._kind != "udp")
 
-    def _shown(self, peers: list[Endpoint]) -> Endpoint:
+    def _shown(self, peers: list[PeerAddress]) -> PeerAddress:
         """A phone on our own network cannot reach us at the public address."""
         beyond = any(self._is_carrier(each) or is_public(ip_address(each.ip)) for each in peers)
         public = self._settings.public_address
-        return Endpoint(public, self._local.port) if public and beyond else self._local
+        return PeerAddress(public, self._local.port) if public and beyond else self._local
 
-    def _is_carrier(self, peer: Endpoint) -> bool:
+    def _is_carrier(self, peer: PeerAddress) -> bool:
         named = any(peer.ip == each.ip for each in self._trunk.endpoints)
         return named or ip_address(peer.ip) in self._allowed
 
-    def _admits(self, message: SipMessage, peer: Endpoint) -> bool:
+    def _admits(self, message: SipMessage, peer: PeerAddress) -> bool:
         """Anyone but the carrier may only go on with a call that we made, and never start one."""
         if self._is_carrier(peer):
             return True
@@ -265,13 +271,13 @@ class TrunkGateway:
         ours = message.first("Call-ID") in self._sent_to
         return ours and (bool(message.status) or addressed == [True])
 
-    def _may_connect(self, peer: Endpoint) -> bool:
+    def _may_connect(self, peer: PeerAddress) -> bool:
         if self._is_carrier(peer) or any(peer.ip == each.ip for each in self._sent_to.values()):
             return True
         self._warn_of(peer)
         return False
 
-    def _warn_of(self, stranger: Endpoint) -> None:
+    def _warn_of(self, stranger: PeerAddress) -> None:
         if self._loop.time() >= self._warn_at:
             self._warn_at = self._loop.time() + WARN_EVERY_SECONDS
             log.warning(
@@ -281,6 +287,6 @@ class TrunkGateway:
             )
 
 
-def _marked(header: str) -> Endpoint | None:
+def _marked(header: str) -> PeerAddress | None:
     found = _MARK.search(header)
-    return Endpoint(found[1], int(found[2])) if found else None
+    return PeerAddress(found[1], int(found[2])) if found else None

@@ -19,7 +19,7 @@ from offhook.legs.sip.address import CALLER_HEADERS, SipAddress
 from offhook.legs.sip.audio_ports import keep_on_loopback
 from offhook.legs.sip.gateway import NO_CONNECTION, NOT_IN_DNS, PASS_HEADER, Ping, TrunkGateway
 from offhook.legs.sip.settings import SipSettings, TrunkSettings
-from offhook.legs.sip.transport import Endpoint, TlsContexts, locate
+from offhook.legs.sip.transport import PeerAddress, TlsContexts, locate
 
 log = logging.getLogger(__name__)
 
@@ -124,7 +124,7 @@ async def ping_trunk(settings: SipSettings, trunk: TrunkSettings) -> Ping | None
 @asynccontextmanager
 async def _gateway(
     settings: SipSettings, trunk: TrunkSettings
-) -> AsyncIterator[tuple[TrunkGateway, Endpoint, Endpoint]]:
+) -> AsyncIterator[tuple[TrunkGateway, PeerAddress, PeerAddress]]:
     """Yields the gateway, our address on the network, and where baresip is to listen."""
     transport, given = settings.transport_in_use, settings.listen_address
     is_v6 = (given or trunk.address).host.startswith("[")
@@ -133,7 +133,7 @@ async def _gateway(
     named = given and given.ip and not given.ip.is_unspecified
     ours = given.host if given and named else _facing(trunk, trunk_at)
     listen = _free_port(given or SipAddress(None, ours), transport)
-    local = Endpoint(ours.strip("[]"), listen.port)
+    local = PeerAddress(ours.strip("[]"), listen.port)
     # Not on loopback, as baresip sends audio only from an address that it listens on.
     inner = _free_port(SipAddress(None, ours), "udp")
     async with aclosing(TrunkGateway(settings, trunk, tls, local)) as gateway:
@@ -143,7 +143,7 @@ async def _gateway(
 
 @asynccontextmanager
 async def _running(
-    settings: SipSettings, listen: Endpoint, audio_ip: str, transport: str
+    settings: SipSettings, listen: PeerAddress, audio_ip: str, transport: str
 ) -> AsyncIterator[tuple[baresip.Runtime, Offers]]:
     offers = Offers(on_loopback=ip_address(audio_ip).is_loopback)
     runtime = baresip.Runtime()
@@ -173,7 +173,7 @@ def _quietly(offers: Offers) -> Iterator[None]:
 
 
 def _config(
-    settings: SipSettings, listen: Endpoint, audio_ip: str, transport: str
+    settings: SipSettings, listen: PeerAddress, audio_ip: str, transport: str
 ) -> baresip.Config:
     lines = {
         # baresip puts TLS one port above the one that it is given.
@@ -224,7 +224,7 @@ def _tls_contexts(settings: SipSettings) -> TlsContexts:
     return TlsContexts(connecting, accepting, private=settings.ca_file is not None)
 
 
-def _free_port(listen: SipAddress, transport: str) -> Endpoint:
+def _free_port(listen: SipAddress, transport: str) -> PeerAddress:
     """baresip cannot say which port it took, so one is chosen for it."""
     family = socket.AF_INET6 if listen.host.startswith("[") else socket.AF_INET
     kind = socket.SOCK_DGRAM if transport == "udp" else socket.SOCK_STREAM
@@ -232,14 +232,14 @@ def _free_port(listen: SipAddress, transport: str) -> Endpoint:
         with socket.socket(family, kind) as probe:
             probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, kind == socket.SOCK_STREAM)
             probe.bind((str(listen.ip), listen.port or 0))
-            return Endpoint(*probe.getsockname()[:2])
+            return PeerAddress(*probe.getsockname()[:2])
     except OSError as error:
         raise SettingsError(
             f"The phone cannot listen on {listen.server}: {error.strerror}. Change `listen`."
         ) from error
 
 
-def _facing(trunk: TrunkSettings, trunk_at: list[Endpoint]) -> str:
+def _facing(trunk: TrunkSettings, trunk_at: list[PeerAddress]) -> str:
     """Our host on the way to the trunk. Connecting a UDP socket sends nothing."""
     if not trunk_at:
         raise Unreachable(f"Cannot find the trunk {trunk.address.host} in DNS.")
@@ -247,18 +247,18 @@ def _facing(trunk: TrunkSettings, trunk_at: list[Endpoint]) -> str:
     try:
         with socket.socket(family, socket.SOCK_DGRAM) as probe:
             probe.connect(trunk_at[0])
-            return _host(Endpoint(*probe.getsockname()[:2]))
+            return _host(PeerAddress(*probe.getsockname()[:2]))
     except OSError as error:
         raise Unreachable(f"Cannot reach the trunk {trunk.server}: {error.strerror}.") from error
 
 
-def _audio_ip(settings: SipSettings, local: Endpoint) -> str:
+def _audio_ip(settings: SipSettings, local: PeerAddress) -> str:
     """baresip leaves loopback out of "every interface"."""
     given = settings.listen_address
     return str(given.ip) if given and not ip_address(local.ip).is_loopback else local.ip
 
 
-def _host(endpoint: Endpoint) -> str:
+def _host(endpoint: PeerAddress) -> str:
     return str(endpoint).rpartition(":")[0]
 
 

@@ -22,7 +22,7 @@ SILENCE_SECONDS = 3
 """A server that leaves a request unanswered for this long gives way to its next address."""
 
 
-class Endpoint(NamedTuple):
+class PeerAddress(NamedTuple):
     ip: str
     port: int
 
@@ -43,7 +43,7 @@ class TlsContexts:
 
 
 class Datagrams(asyncio.DatagramProtocol):
-    def __init__(self, receive: Callable[[SipMessage, Endpoint], None]) -> None:
+    def __init__(self, receive: Callable[[SipMessage, PeerAddress], None]) -> None:
         self._receive = receive
 
     def datagram_received(self, data: bytes, addr: tuple[str, int]) -> None:
@@ -51,14 +51,14 @@ class Datagrams(asyncio.DatagramProtocol):
             message = SipMessage.parse(data)
         except ValueError:
             return
-        self._receive(message, Endpoint(*addr[:2]))
+        self._receive(message, PeerAddress(*addr[:2]))
 
 
 def default_port(kind: str) -> int:
     return 5061 if kind == "tls" else 5060
 
 
-async def locate(server: SipAddress, kind: str, family: int = socket.AF_INET) -> list[Endpoint]:
+async def locate(server: SipAddress, kind: str, family: int = socket.AF_INET) -> list[PeerAddress]:
     """A server's addresses, best first, by its SRV records or else its own name (RFC 3263)."""
     hosts = [(server.host.strip("[]"), server.port or default_port(kind))]
     if not server.port and not server.ip:
@@ -72,7 +72,7 @@ async def locate(server: SipAddress, kind: str, family: int = socket.AF_INET) ->
     for host, port in hosts:
         with suppress(OSError, UnicodeError):
             rows = await loop.getaddrinfo(host, port, family=family, type=socket.SOCK_DGRAM)
-            found += [Endpoint(str(address[0]), port) for *_, address in rows]
+            found += [PeerAddress(str(address[0]), port) for *_, address in rows]
     return found
 
 
@@ -81,11 +81,11 @@ class Server:
     """Somewhere that requests go. They keep to one of its addresses until that one fails."""
 
     address: SipAddress
-    endpoints: list[Endpoint] = field(default_factory=list)
+    endpoints: list[PeerAddress] = field(default_factory=list)
     waiting_since: float | None = None
     turn: asyncio.Lock = field(default_factory=asyncio.Lock)
 
-    def update(self, found: list[Endpoint]) -> None:
+    def update(self, found: list[PeerAddress]) -> None:
         """Take new addresses from DNS.
 
         The address in use stays whatever DNS now says, since we may be registered there.
@@ -103,18 +103,18 @@ class SipTransport:
         self,
         kind: str,
         tls: TlsContexts | None,
-        receive: Callable[[SipMessage, Endpoint], None],
-        may_connect: Callable[[Endpoint], bool],
+        receive: Callable[[SipMessage, PeerAddress], None],
+        may_connect: Callable[[PeerAddress], bool],
     ) -> None:
         self._kind, self._tls = kind, tls
         self._receive, self._may_connect = receive, may_connect
         self._udp: asyncio.DatagramTransport | None = None
         self._listener: asyncio.Server | None = None
-        self._connections: dict[Endpoint, asyncio.StreamWriter] = {}
-        self._verified_as: dict[Endpoint, str] = {}
+        self._connections: dict[PeerAddress, asyncio.StreamWriter] = {}
+        self._verified_as: dict[PeerAddress, str] = {}
         self._reading = Tasks()
 
-    async def listen(self, local: Endpoint) -> None:
+    async def listen(self, local: PeerAddress) -> None:
         self._local = local
         if self._kind == "udp":
             self._udp, _ = await asyncio.get_running_loop().create_datagram_endpoint(
@@ -130,17 +130,17 @@ class SipTransport:
         await self._reading.close()
         await asyncio.sleep(0)  # asyncio frees a port on the loop's next turn
 
-    def is_connected(self, peer: Endpoint) -> bool:
+    def is_connected(self, peer: PeerAddress) -> bool:
         return peer in self._connections
 
-    def send(self, message: SipMessage, peer: Endpoint) -> None:
+    def send(self, message: SipMessage, peer: PeerAddress) -> None:
         """Send a message. If its connection has closed it is lost, as a datagram may be."""
         if self._udp:
             self._udp.sendto(bytes(message), peer)
         elif connection := self._connections.get(peer):
             connection.write(bytes(message))
 
-    async def reach(self, server: Server) -> Endpoint | None:
+    async def reach(self, server: Server) -> PeerAddress | None:
         """The address to send to, with a connection open if one is needed. None if all fail."""
         since = server.waiting_since
         if since is not None and asyncio.get_running_loop().time() - since > SILENCE_SECONDS:
@@ -152,7 +152,7 @@ class SipTransport:
             server.try_next()
         return None
 
-    async def _connect(self, peer: Endpoint, server: SipAddress) -> None:
+    async def _connect(self, peer: PeerAddress, server: SipAddress) -> None:
         name = self._tls.name_to_check(server) if self._tls else ""
         trusted = self._tls is None or self._verified_as.get(peer) == name
         if self._udp or (trusted and self.is_connected(peer)):
@@ -169,20 +169,20 @@ class SipTransport:
 
     def _accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         name = writer.get_extra_info("peername")
-        if name and self._may_connect(peer := Endpoint(*name[:2])):
+        if name and self._may_connect(peer := PeerAddress(*name[:2])):
             self._keep(reader, writer, peer)
         else:
             writer.transport.abort()
 
     def _keep(
-        self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, peer: Endpoint
+        self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, peer: PeerAddress
     ) -> None:
         self._connections[peer] = writer
         self._verified_as.pop(peer, None)
         self._reading.spawn(self._read(reader, writer, peer))
 
     async def _read(
-        self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, peer: Endpoint
+        self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, peer: PeerAddress
     ) -> None:
         try:
             with suppress(OSError, EOFError, ValueError, asyncio.LimitOverrunError):

@@ -11,7 +11,7 @@ from offhook.server.dashboard import search, sound
 from offhook.server.dashboard.call_list import newest_calls
 from offhook.server.dashboard.replay import (
     MAX_SIDE_BY_SIDE,
-    Clock,
+    TimeAxis,
     clock_for,
     entries_of,
     replay_of,
@@ -63,7 +63,7 @@ async def live(visit: Visit) -> Response:
     """The calls under way, as part of a page that the list asks for every second."""
     ongoing = await roll_call(visit.site.runtime.bus, visit.owners)
     shown = [
-        (call, entries_of(call.events), Clock.spanning(call.seconds, LEAST_LIVE_SECONDS))
+        (call, entries_of(call.events), TimeAxis.spanning(call.seconds, LEAST_LIVE_SECONDS))
         for call in ongoing[:MAX_LIVE_CALLS]
     ]
     return visit.show("live.html", calls=shown, more=len(ongoing) - len(shown))

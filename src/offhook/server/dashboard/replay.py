@@ -61,13 +61,13 @@ class Replay(Struct, frozen=True):
         return any(isinstance(e, Spoke) and e.start is None for e in self.report.events)
 
 
-class Clock(Struct, frozen=True):
+class TimeAxis(Struct, frozen=True):
     """The time axis that lanes share."""
 
     seconds: float
 
     @classmethod
-    def spanning(cls, *lengths: float) -> "Clock":
+    def spanning(cls, *lengths: float) -> "TimeAxis":
         return cls(math.ceil(max(1.0, *lengths) * 10) / 10)
 
     @property
@@ -87,8 +87,8 @@ def replay_of(
     return Replay(report, entries, _readings(report), owner, tracks)
 
 
-def clock_for(replays: Sequence[Replay]) -> Clock:
-    return Clock.spanning(*(replay.seconds for replay in replays))
+def clock_for(replays: Sequence[Replay]) -> TimeAxis:
+    return TimeAxis.spanning(*(replay.seconds for replay in replays))
 
 
 def entries_of(events: Sequence[Event]) -> list[ReplayEntry]:

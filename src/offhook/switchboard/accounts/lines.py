@@ -45,7 +45,7 @@ class StoredLine(Struct, frozen=True):
         return "private" if is_private(self.address) else "listed"
 
 
-class Standing(NamedTuple):
+class LineStanding(NamedTuple):
     """The part of a line's record that decides whether its sockets may stay open."""
 
     address: str
@@ -89,9 +89,9 @@ class Lines:
         )
         return [(address, msgspec.json.decode(entry)) for address, entry in rows]
 
-    async def changed_since(self, when: float) -> list[Standing]:
+    async def changed_since(self, when: float) -> list[LineStanding]:
         query = "SELECT address, state, gen, home FROM switchboard_lines WHERE changed >= ?"
-        return [Standing(*row) for row in await self._store.all(query, when)]
+        return [LineStanding(*row) for row in await self._store.all(query, when)]
 
     async def change_door(self, line: StoredLine, change: Callable[[Door], Door]) -> StoredLine:
         async def work(tx: Transaction) -> StoredLine:

@@ -16,7 +16,7 @@ from offhook.protocols.switchboard import Refusal
 from offhook.runtime.context import Runtime
 from offhook.runtime.load import POLL_SECONDS
 from offhook.runtime.web.sockets import RESTART_CLOSE
-from offhook.switchboard.accounts.lines import Lines, Standing, StoredLine
+from offhook.switchboard.accounts.lines import Lines, LineStanding, StoredLine
 from offhook.switchboard.cluster import trunks
 from offhook.switchboard.relay.exchange import LocalLines
 from offhook.switchboard.relay.links import (
@@ -96,13 +96,13 @@ class LineNodes:
 
     async def announce(self, line: StoredLine) -> None:
         """Drop the sockets of an older secret now, without waiting for each node's next check."""
-        standing = Standing(line.address, line.state, line.gen, line.home)
+        standing = LineStanding(line.address, line.state, line.gen, line.home)
         self._exchange.apply([standing])
         with suppress(Unreachable):
             await self._runtime.bus.publish(_CHANGES, msgspec.json.encode(standing))
 
     def _changed(self, message: bytes) -> None:
-        self._exchange.apply([msgspec.json.decode(message, type=Standing)])
+        self._exchange.apply([msgspec.json.decode(message, type=LineStanding)])
 
     async def _find_home(self, line: StoredLine) -> StoredLine:
         if await self._would_hold(line.home, line):

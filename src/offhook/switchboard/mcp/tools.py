@@ -20,7 +20,7 @@ Run = Callable[[SwitchboardService, Asker, Any], Awaitable[Json | bytes]]
 R = TypeVar("R", bound=Run)
 
 
-class Tool(NamedTuple):
+class McpTool(NamedTuple):
     description: str
     arguments: type[Struct]
     read_only: bool
@@ -32,13 +32,13 @@ class Tool(NamedTuple):
         return {k: v for k, v in definitions[self.arguments.__name__].items() if k != "title"}
 
 
-TOOLS: dict[str, Tool] = {}
+TOOLS: dict[str, McpTool] = {}
 
 
 def _tool(arguments: type[Struct], *, read_only: bool = False) -> Callable[[R], R]:
     def add(run: R) -> R:
         description = " ".join((inspect.getdoc(run) or "").split())
-        TOOLS[run.__name__] = Tool(description, arguments, read_only, run)
+        TOOLS[run.__name__] = McpTool(description, arguments, read_only, run)
         return run
 
     return add

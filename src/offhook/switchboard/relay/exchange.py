@@ -11,7 +11,7 @@ from offhook.protocols.switchboard.passes import CallToken
 from offhook.runtime import clock
 from offhook.runtime.context import Runtime
 from offhook.runtime.web.sockets import RESTART_CLOSE, Loss
-from offhook.switchboard.accounts.lines import Lines, Standing, StoredLine
+from offhook.switchboard.accounts.lines import Lines, LineStanding, StoredLine
 from offhook.switchboard.keys import Keys
 from offhook.switchboard.missed.alerts import MissedCalls
 from offhook.switchboard.relay.admission import Admission
@@ -100,7 +100,7 @@ class LocalLines:
             link = Mailbox(link, dial.say, self._limits, self._mailboxes, sign)
         await self._admission.dial(line, dial, link)
 
-    def apply(self, changes: list[Standing]) -> None:
+    def apply(self, changes: list[LineStanding]) -> None:
         """Drop every socket that these lines, as they now stand, should not have."""
         for line in changes:
             gen = line.gen if line.state == "up" else math.inf  # which outdates every socket

@@ -5,7 +5,7 @@ from msgspec import Struct
 
 from offhook.calls.transcript import Speaker, Transcript
 from offhook.verdict.formats import text
-from offhook.verdict.formats.dialogue import Dialogue
+from offhook.verdict.formats.dialogue import TurnCollector
 from offhook.verdict.formats.fields import (
     Hints,
     Record,
@@ -38,7 +38,7 @@ class _Call(Struct):
 
 def read(record: Record, hints: Hints) -> list[Transcript]:
     """Read a Bland call. `completed` says only that it is over, so it is no claim of success."""
-    call, dialogue = msgspec.convert(record, _Call, strict=False), Dialogue()
+    call, dialogue = msgspec.convert(record, _Call, strict=False), TurnCollector()
     began = text_at(record, "started_at", "transcripts.0.created_at", "created_at")
     for phrase in call.transcripts or ():
         if (role := keyword(phrase.user)) != _ACTION:

@@ -52,7 +52,7 @@ _COLUMNS = {
 }
 
 
-class CallRow(dict[str, str]):
+class ExportedRow(dict[str, str]):
     """One call's cells by heading, and its turns' rows if the table has a row for each turn."""
 
     turns: list[dict[str, str]] | None = None
@@ -66,9 +66,9 @@ def is_header(cells: Cells) -> bool:
     return has_words and len(cells) > 1 and len(columns.keys() - {"text", "transcript", "json"}) > 0
 
 
-def calls_in(rows: Iterable[TableRow]) -> Iterator[tuple[int, CallRow]]:
+def calls_in(rows: Iterable[TableRow]) -> Iterator[tuple[int, ExportedRow]]:
     """Each call, with the line on which it starts."""
-    gathered: dict[str, tuple[int, CallRow]] = {}
+    gathered: dict[str, tuple[int, ExportedRow]] = {}
     headings: list[str] = []
     columns: dict[str, str] = {}
     for count, (line, cells) in enumerate(rows):
@@ -77,12 +77,12 @@ def calls_in(rows: Iterable[TableRow]) -> Iterator[tuple[int, CallRow]]:
         if not {"speaker", "text"} <= columns.keys() or "\n" in cells.get(
             columns.get("transcript", ""), ""
         ):
-            yield line, CallRow(cells)
+            yield line, ExportedRow(cells)
             continue
         if count > MAX_TURN_ROWS:
             raise InputError(f"more than the limit of {MAX_TURN_ROWS:,} rows of turns")
         call_id = cells[columns["call"]] if "call" in columns else ""
-        _, call = gathered.setdefault(call_id, (line, CallRow(cells)))
+        _, call = gathered.setdefault(call_id, (line, ExportedRow(cells)))
         call.turns = call.turns or []
         call.turns.append(cells)
         if len(call.turns) > MAX_TURNS and ("call" in columns or "id" not in columns):
@@ -92,8 +92,8 @@ def calls_in(rows: Iterable[TableRow]) -> Iterator[tuple[int, CallRow]]:
 
 
 def _split_by_id(
-    line: int, call: CallRow, columns: dict[str, str]
-) -> Iterator[tuple[int, CallRow]]:
+    line: int, call: ExportedRow, columns: dict[str, str]
+) -> Iterator[tuple[int, ExportedRow]]:
     """A column named only `id` numbers the calls if its values repeat, and otherwise the turns."""
     by_id: dict[str, list[dict[str, str]]] = {}
     for turn in call.turns or ():
@@ -103,13 +103,13 @@ def _split_by_id(
         yield line, call
         return
     for turns in by_id.values():
-        each = CallRow(turns[0])
+        each = ExportedRow(turns[0])
         each.turns = turns
         yield line, each
 
 
 def read(
-    row: CallRow, hints: Hints, read_words: Callable[[object, Hints], list[Transcript]]
+    row: ExportedRow, hints: Hints, read_words: Callable[[object, Hints], list[Transcript]]
 ) -> Transcript:
     """Read one call from its row.
 

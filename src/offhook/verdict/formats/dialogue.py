@@ -24,7 +24,7 @@ def tool_call(name: str, arguments: object, result: object, *, failed: bool = Fa
     return ToolCall(name, succeeded, _as_text(arguments), shown and shown[:MAX_KEPT_CHARS])
 
 
-class Dialogue:
+class TurnCollector:
     def __init__(self) -> None:
         self._turns: list[Turn] = []
         self._tools: list[ToolCall] = []

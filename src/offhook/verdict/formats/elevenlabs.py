@@ -4,7 +4,7 @@ import msgspec
 from msgspec import Struct
 
 from offhook.calls.transcript import Speaker, Transcript
-from offhook.verdict.formats.dialogue import Dialogue
+from offhook.verdict.formats.dialogue import TurnCollector
 from offhook.verdict.formats.fields import (
     Hints,
     Record,
@@ -51,7 +51,7 @@ class _Conversation(Struct):
 
 
 def read(record: Record, hints: Hints) -> list[Transcript]:
-    call, dialogue = msgspec.convert(record, _Conversation, strict=False), Dialogue()
+    call, dialogue = msgspec.convert(record, _Conversation, strict=False), TurnCollector()
     for entry in call.transcript:
         speaker, at = _SPEAKERS.get(keyword(entry.role), "unknown"), entry.time_in_call_secs
         dialogue.say(speaker, entry.message, at, interrupted=bool(entry.interrupted))

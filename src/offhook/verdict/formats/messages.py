@@ -8,7 +8,7 @@ from msgspec import Struct
 from offhook.calls.transcript import Speaker, Transcript
 from offhook.errors import InputError
 from offhook.verdict.formats import native
-from offhook.verdict.formats.dialogue import Dialogue
+from offhook.verdict.formats.dialogue import TurnCollector
 from offhook.verdict.formats.fields import (
     Hints,
     Record,
@@ -69,7 +69,7 @@ def read(record: Record, hints: Hints) -> list[Transcript]:
     items = msgspec.convert(listed, list[_Item], strict=False)
     moments = (as_moment(moment) for item in items for moment in _times(item))
     began = as_moment(record.get("audio_recording_started_at")) or next(filter(None, moments), None)
-    dialogue, speakers = Dialogue(), _speakers(items, hints)
+    dialogue, speakers = TurnCollector(), _speakers(items, hints)
     for item in items:
         start, end = (seconds_between(began, as_moment(moment)) for moment in _times(item))
         _add(dialogue, item, start, end, speakers)
@@ -111,7 +111,7 @@ def _times(item: _Item) -> tuple[object, object]:
 
 
 def _add(
-    dialogue: Dialogue,
+    dialogue: TurnCollector,
     item: _Item,
     start: float | None,
     end: float | None,

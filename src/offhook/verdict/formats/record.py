@@ -77,7 +77,7 @@ def _read_part(record: object, hints: Hints) -> list[Transcript]:
         record = _around(record)
     if not isinstance(record, Mapping):
         raise InputError(f"a call is a JSON object, and this is {type(record).__name__}")
-    if isinstance(record, dashboards.CallRow):
+    if isinstance(record, dashboards.ExportedRow):
         return [dashboards.read(record, hints, _read_part)]
     call = unwrap(record)
     if events := calle.events_in(call):
@@ -164,7 +164,7 @@ def page_of(record: object) -> list[object] | None:
 def unwrap(record: Record) -> Record:
     """The call inside a webhook's body, an API's `{success, data}` or n8n's `{headers, body}`."""
     for _ in range(_MAX_WRAPPERS):
-        if "turns" in record or isinstance(record, dashboards.CallRow):
+        if "turns" in record or isinstance(record, dashboards.ExportedRow):
             break
         if isinstance(record.get("body"), str) and "headers" in record:
             with suppress(ValueError, RecursionError):

@@ -9,7 +9,7 @@ from msgspec import Struct
 from offhook.calls.transcript import Speaker, Transcript
 from offhook.errors import InputError
 from offhook.verdict.formats import text
-from offhook.verdict.formats.dialogue import Dialogue
+from offhook.verdict.formats.dialogue import TurnCollector
 from offhook.verdict.formats.fields import (
     Hints,
     Record,
@@ -70,7 +70,7 @@ class _Call(Struct):
 def read(record: Record, hints: Hints) -> list[Transcript]:
     call = msgspec.convert(record, _Call, strict=False)
     with_tools = call.transcript_with_tool_calls or call.scrubbed_transcript_with_tool_calls
-    analysis, dialogue = call.call_analysis or _Analysis(), Dialogue()
+    analysis, dialogue = call.call_analysis or _Analysis(), TurnCollector()
     after = call.post_session_transcript_with_tool_calls or []
     after = after or call.scrubbed_post_session_transcript_with_tool_calls or []
     for entry in with_tools or call.transcript_object or ():
@@ -102,7 +102,7 @@ def read(record: Record, hints: Hints) -> list[Transcript]:
     return [transcript]
 
 
-def _add(dialogue: Dialogue, entry: _Entry) -> None:
+def _add(dialogue: TurnCollector, entry: _Entry) -> None:
     if entry.role == "dtmf":
         dialogue.say("them", f"[DTMF {entry.digit}]")
     elif entry.role == "tool_call_invocation":

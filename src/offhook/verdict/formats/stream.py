@@ -29,14 +29,14 @@ _BETWEEN_RECORDS = re.compile(r"[\s,\[\]\ufeff]*")
 _DECODER = json.JSONDecoder()
 
 
-class Found(NamedTuple):
+class FoundRecord(NamedTuple):
     file: str
     line: int
     record: object
     """Decoded JSON, the text of a plain transcript, or an `InputError`."""
 
 
-def read_stream(stream: TextIO, file: str, head: str = "") -> Iterator[Found]:
+def read_stream(stream: TextIO, file: str, head: str = "") -> Iterator[FoundRecord]:
     """The records in `head`, which was read already, and the rest of `stream`.
 
     Open `stream` with errors="surrogateescape", so that a bad byte spoils one record only.
@@ -44,17 +44,17 @@ def read_stream(stream: TextIO, file: str, head: str = "") -> Iterator[Found]:
     buffer = _Buffer(stream, head)
     head = buffer.peek(_WINDOW_CHARS)
     if not head.strip():
-        yield Found(file, 1, InputError("the file is empty"))
+        yield FoundRecord(file, 1, InputError("the file is empty"))
     elif "\0" in head[:4]:
-        yield Found(file, 1, InputError(NOT_UTF8))
+        yield FoundRecord(file, 1, InputError(NOT_UTF8))
     elif _OPENS_JSON.search(head) or head.lstrip().startswith("{"):
         yield from _join_entries(_json_records(buffer, file))
     else:
         text = buffer.peek(MAX_TEXT_CHARS + 1)  # enough for its reader to refuse it
-        yield Found(file, 1, InputError(NOT_UTF8) if UNDECODED.search(text) else text)
+        yield FoundRecord(file, 1, InputError(NOT_UTF8) if UNDECODED.search(text) else text)
 
 
-def _json_records(buffer: "_Buffer", file: str) -> Iterator[Found | None]:
+def _json_records(buffer: "_Buffer", file: str) -> Iterator[FoundRecord | None]:
     """None marks the end of a list."""
     while buffer.skip_to_record():
         line = buffer.line
@@ -63,19 +63,19 @@ def _json_records(buffer: "_Buffer", file: str) -> Iterator[Found | None]:
         try:
             record = _next_json(buffer)
         except InputError as error:
-            yield Found(file, line, error)  # first, as the next record may be far off
+            yield FoundRecord(file, line, error)  # first, as the next record may be far off
             buffer.skip_bad_record()
             continue
         page = page_of(record)
         items = filterfalse(vapi.is_progress, [record] if page is None else page)
-        yield from (Found(file, line, item) for item in items)
+        yield from (FoundRecord(file, line, item) for item in items)
         if page is not None:
             yield None
 
 
-def _join_entries(records: Iterable[Found | None]) -> Iterator[Found]:
+def _join_entries(records: Iterable[FoundRecord | None]) -> Iterator[FoundRecord]:
     """Make one record of a list of messages or sentences. One bad entry spoils all of it."""
-    first: Found | None = None
+    first: FoundRecord | None = None
     entries: list[object] = []
     spoiled = False
     for found in chain(records, [None]):
@@ -100,15 +100,15 @@ def _join_entries(records: Iterable[Found | None]) -> Iterator[Found]:
             yield found
 
 
-def _call_of(entry: Found) -> list[object]:
+def _call_of(entry: FoundRecord) -> list[object]:
     """A log may hold the messages of several calls. LiveKit's `call_id` is that of a tool call."""
     is_tool = str(at_path(entry.record, "type")).startswith("function_call")
     return [None if is_tool else at_path(entry.record, key) for key in _CALL_KEYS]
 
 
-def join_events(records: Iterable[Found]) -> Iterator[Found]:
+def join_events(records: Iterable[FoundRecord]) -> Iterator[FoundRecord]:
     """Give a CALL-E call the events that stand next to it, in its own file or the next."""
-    held: Found | None = None
+    held: FoundRecord | None = None
     call: dict[str, Any] = {}
     events: list[Any] = []
     held_id = None
@@ -131,7 +131,9 @@ def join_events(records: Iterable[Found]) -> Iterator[Found]:
         yield _joined(held, held_id, call, events)
 
 
-def _joined(held: Found, call_id: object, call: dict[str, Any], events: list[Any]) -> Found:
+def _joined(
+    held: FoundRecord, call_id: object, call: dict[str, Any], events: list[Any]
+) -> FoundRecord:
     if len(events) > MAX_EVENTS:
         return held._replace(record=InputError(f"more than the limit of {MAX_EVENTS:,} events"))
     return held._replace(record={"id": call_id, **call, "events": events})

@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from offhook.calls.transcript import Speaker, Transcript
 from offhook.verdict.formats import text
-from offhook.verdict.formats.dialogue import Dialogue
+from offhook.verdict.formats.dialogue import TurnCollector
 from offhook.verdict.formats.fields import (
     Hints,
     Record,
@@ -107,12 +107,12 @@ def read(record: Record, hints: Hints) -> list[Transcript]:
     return [transcript]
 
 
-def _dialogue(messages: list[_Message]) -> Dialogue:
+def _dialogue(messages: list[_Message]) -> TurnCollector:
     """`secondsFromStart` restarts when a squad hands over, so `time` is the clock.
 
     `duration` is left alone: documented as seconds, it is sent as milliseconds.
     """
-    dialogue, zero = Dialogue(), None
+    dialogue, zero = TurnCollector(), None
     for message in messages:
         start, end, is_speech = (
             message.seconds_from_start,

@@ -17,7 +17,7 @@ from offhook.verdict.records.people import (
     FAINT,
     LIKELY,
     SURE,
-    Person,
+    PersonDetails,
     PersonIndex,
     likeness,
     names_in,
@@ -36,7 +36,7 @@ class Checked(NamedTuple):
 @dataclass(eq=False)
 class _Booking:
     entry: Entry
-    person: Person
+    person: PersonDetails
     backs: str | None = None
     """The call that made it."""
     ends: str | None = None
@@ -52,7 +52,7 @@ class _Claim:
     name: str
     order: tuple[float, int]
     terms: AgreedTerms
-    person: Person
+    person: PersonDetails
     likely: dict[_Booking, int] = field(default_factory=dict)
     """The bookings that may be this person's, and how sure that is."""
     match: RecordMatch | None = None
@@ -100,7 +100,7 @@ def is_checked(verdict: Verdict) -> bool:
 def _claim(place: int, call: Transcript, verdict: Verdict) -> _Claim:
     terms, began = verdict.terms or AgreedTerms(), call.started_at
     code = None if verdict.artifact == "message sent" else code_key(verdict.artifact)
-    person = Person(
+    person = PersonDetails(
         names_in(terms.name),
         frozenset(filter(None, [number_key(call.number)])),
         frozenset(filter(None, [code])),
@@ -135,7 +135,7 @@ class _Matcher:
     def __init__(self, records: Records, taken: Mapping[Entry, str]) -> None:
         self._records = records
         self._bookings = [
-            _Booking(entry, Person(names_in(entry.name), entry.numbers, entry.codes))
+            _Booking(entry, PersonDetails(names_in(entry.name), entry.numbers, entry.codes))
             for entry in records.entries
         ]
         self._by_day: defaultdict[date, list[_Booking]] = defaultdict(list)
@@ -296,7 +296,7 @@ class _Matcher:
         )
 
 
-def _likeness(claim: _Claim, other: Person) -> int:
+def _likeness(claim: _Claim, other: PersonDetails) -> int:
     return likeness(claim.person, other, own_number=claim.call.direction == "inbound")
 
 

@@ -17,7 +17,7 @@ _TITLES = frozenset({"mr", "mrs", "ms", "miss", "dr", "m", "mme", "sr", "sra", "
 T = TypeVar("T")
 
 
-class Person(NamedTuple):
+class PersonDetails(NamedTuple):
     names: tuple[str, ...]
     numbers: frozenset[str]
     codes: frozenset[str]
@@ -27,7 +27,7 @@ class Person(NamedTuple):
         yield from (name for name in self.names if len(name) > 1)
         yield from self.numbers | self.codes
 
-    def can_be_compared_with(self, other: "Person") -> bool:
+    def can_be_compared_with(self, other: "PersonDetails") -> bool:
         return any(mine and theirs for mine, theirs in zip(self, other, strict=True))
 
 
@@ -35,7 +35,7 @@ def names_in(written: str | None) -> tuple[str, ...]:
     return tuple(word for word in words_of(written or "") if word.isalpha() and word not in _TITLES)
 
 
-def likeness(caller: Person, booked: Person, *, own_number: bool) -> int:
+def likeness(caller: PersonDetails, booked: PersonDetails, *, own_number: bool) -> int:
     """How alike two people are.
 
     0 for strangers. `own_number` says that the call's number is the customer's.
@@ -68,11 +68,11 @@ def _sound_alike(word: str, other: str) -> bool:
 class PersonIndex(Generic[T]):
     """Finds the things that share a name, a number or a code with a person."""
 
-    def __init__(self, things: Iterable[tuple[Person, T]]) -> None:
+    def __init__(self, things: Iterable[tuple[PersonDetails, T]]) -> None:
         self._by_key: defaultdict[str, list[T]] = defaultdict(list)
         for person, thing in things:
             for key in set(person.keys):
                 self._by_key[key].append(thing)
 
-    def near(self, person: Person) -> Iterator[T]:
+    def near(self, person: PersonDetails) -> Iterator[T]:
         return (thing for key in person.keys for thing in self._by_key.get(key, ()))
