@@ -1,4 +1,4 @@
-"""ITU-T G.711: one byte a sample, as a sign, a three-bit segment and a four-bit step."""
+"""ITU-T G.711 mu-law: one byte a sample, as a sign, a three-bit segment and a four-bit step."""
 
 from dataclasses import dataclass
 
@@ -11,7 +11,6 @@ _CODES = np.arange(256)
 _EVERY_SAMPLE = np.arange(1 << 16).astype(np.int16).astype(np.int64)
 _SIGN = 0x80
 _MU_BIAS = 0x84
-_A_TOGGLED_BITS = 0x55
 
 
 @dataclass(frozen=True)
@@ -42,17 +41,4 @@ def _mu_law() -> Law:
     return Law(codes.astype(np.uint8), np.where(bits & _SIGN, -levels, levels).astype(np.int16))
 
 
-def _a_law() -> Law:
-    magnitude = np.where(_EVERY_SAMPLE < 0, ~_EVERY_SAMPLE, _EVERY_SAMPLE)
-    segment = _segment(magnitude)
-    step = (magnitude >> np.maximum(segment, 1) + 3) & 15
-    codes = ((_EVERY_SAMPLE >= 0) * _SIGN | segment << 4 | step) ^ _A_TOGGLED_BITS
-
-    bits = _CODES ^ _A_TOGGLED_BITS
-    shift, middle = bits >> 4 & 7, ((bits & 15) << 4) + 8
-    levels = np.where(shift == 0, middle, (middle + 256 << shift) >> 1)
-    return Law(codes.astype(np.uint8), np.where(bits & _SIGN, levels, -levels).astype(np.int16))
-
-
 MU_LAW = _mu_law()
-A_LAW = _a_law()
