@@ -233,6 +233,9 @@ class CallerPolicy(Policy):
             case Say(text):
                 is_open = record.reading.has(*_PROPOSALS, at_least=HINTED) or record.charge
                 _check(not is_open or self._wish.is_question, "Answer their offer with a tool.")
+                _check(not record.asks, f'Call "tell" with: {", ".join(record.asks)}.')
+                if record.confirmed:
+                    raise ToolRefused(f'Call "{as_use(self.closing()).name}".')
                 return (await self.speak(text))._replace(ends_turn=self.was_cut_off)
         return self._finish()
 

@@ -48,14 +48,19 @@ class ModelBrain(Brain):
                 yield action
             return
         messages = prompt.tool_messages(situation, self._standing)
-        tools = [{"type": "function", "function": asdict(each)} for each in situation.tools]
+        # After a refusal, free words would only be refused again.
+        may_talk = all(each.ok for each in situation.results)
+        specs = [each for each in situation.tools if may_talk or each.name != "say"]
+        tools = [{"type": "function", "function": asdict(each)} for each in specs]
+        choice = "auto" if may_talk else "required"
+        request = {"messages": messages, "tools": tools, "tool_choice": choice, "stream": True}
         reply = _StreamedReply()
         with self._failures():
-            chunks = await self._create(situation, messages=messages, tools=tools, stream=True)
+            chunks = await self._create(situation, **request)
             async with chunks:
                 async for chunk in chunks:
-                    for choice in chunk.choices:
-                        for sentence in reply.add(choice.delta):
+                    for each in chunk.choices:
+                        for sentence in reply.add(each.delta):
                             yield sentence
         for action in reply.rest():
             yield action

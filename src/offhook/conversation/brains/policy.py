@@ -25,6 +25,7 @@ from offhook.errors import PeerError, Unreachable
 
 THINKING_S = 20.0
 """For each proposal. Someone is waiting on the line."""
+MAX_ROUNDS = 6
 MAX_REFUSALS = 3
 MAX_PROSE_CHARS = 400
 
@@ -113,13 +114,17 @@ class Policy(ABC):
     async def _follow(self, brain: Brain) -> bool:
         """Ask one brain, and again with the results for as long as it has more to do."""
         turns, results = self.describe().turns, list[ToolResult]()
-        while len(results) < MAX_ACTIONS and sum(not each.ok for each in results) < MAX_REFUSALS:
+        refusals = 0
+        for _ in range(MAX_ROUNDS):
             situation = replace(self.situation(), turns=turns, results=tuple(results))
             results += (latest := await self._round(brain, situation))
             if any(each.ends_turn for each in latest):
                 return True
             if all(each.ok and _is_prose(each) for each in latest):
                 return bool(latest)
+            refusals += not all(each.ok for each in latest)
+            if refusals == MAX_REFUSALS:
+                break
         return False
 
     async def _round(self, brain: Brain, situation: Situation) -> list[ToolResult]:
