@@ -138,6 +138,7 @@ async def test_a_model_leads_by_streamed_tool_calls():
         assert await shop.take_turn(Plays(), model)
     assert shop.said == ["Let me look.", "Shall I book 7 PM?"]
     body = posts[1][1]
-    assert body["stream"] and body["tools"][2]["function"]["parameters"]["required"] == ["time"]
+    assert body["stream"] and body["tools"][-1]["function"]["parameters"]["required"] == ["time"]
+    assert (body["tool_choice"], len(body["tools"])) == ("required", 2)  # its 9 PM was refused
     assert '"day":"Friday"' in body["messages"][1]["content"]
     assert body["messages"][-1]["content"] == "Free on Friday at 7 PM."
