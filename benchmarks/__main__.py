@@ -7,12 +7,10 @@ import argparse
 import sys
 import time
 import traceback
-from concurrent.futures import ProcessPoolExecutor
-from multiprocessing import get_context
 from pathlib import Path
 
 from benchmarks import report
-from benchmarks.harness import Result, run
+from benchmarks.harness import Result, in_new_process, run
 
 
 def main(command: list[str]) -> int:
@@ -38,8 +36,7 @@ def _publish(names: list[str], as_json: bool) -> int:
     for name in names:
         began = time.monotonic()
         try:
-            with ProcessPoolExecutor(1, get_context("spawn")) as process:
-                result = process.submit(run, name).result()
+            result = in_new_process(run, name)
         except Exception:
             traceback.print_exc()
             failed.append(name)
@@ -53,7 +50,7 @@ def _publish(names: list[str], as_json: bool) -> int:
 
 
 def _show(result: Result, as_json: bool) -> None:
-    for what, figure in result.details.items():
+    for what, figure in (result.peers | result.details).items():
         print(f"{report.rounded(figure):>8} {what}")
     print(result.line() if as_json else result, flush=True)
 

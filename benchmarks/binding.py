@@ -1,7 +1,8 @@
 """Seconds from the end of the caller's frame to `bound`, over SIP between two processes.
 
 Ours is the faster in-band pace. The peer is this same code keying at the 380 ms a digit of the
-specification's example, so the ratio measures the pace and not another implementation.
+specification's example, so the ratio measures the pace and not another implementation. Each pace
+is timed on the first calls of new processes.
 """
 
 import asyncio
@@ -11,7 +12,7 @@ import tempfile
 from pathlib import Path
 from unittest.mock import patch
 
-from benchmarks.harness import Result
+from benchmarks.harness import Result, in_new_process
 from offhook.calls.tasks import Availability
 from offhook.protocols.atep import handshake
 from offhook.testing.demo_parties import Dtmf, over_sip, run_clinic
@@ -21,12 +22,12 @@ SPECIFICATION_PACE_MS = 190  # a tone and a pause of this length make 380 ms a d
 PACE_VARIABLE = "BINDING_PACE_MS"
 
 
-async def measure() -> Result:
-    standard = handshake.STANDARD_PACE_MS
-    ours, peer = await _median("in-band"), await _median("in-band", SPECIFICATION_PACE_MS)
+def measure() -> Result:
+    ours = in_new_process(_median, "in-band")
+    peer = in_new_process(_median, "in-band", SPECIFICATION_PACE_MS)
     details = {
-        "s in-band at 100/100 ms (goal 3.1)": await _median("in-band", standard),
-        "s with RFC 4733 events (goal 3.8)": await _median("events"),
+        "s in-band at 100/100 ms": in_new_process(_median, "in-band", handshake.STANDARD_PACE_MS),
+        "s with RFC 4733 events": in_new_process(_median, "events"),
     }
     return Result("binding", ours, peer, "s to `bound`", peer / ours, details)
 

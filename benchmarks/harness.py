@@ -10,10 +10,12 @@ import subprocess
 import sys
 import time
 from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, suppress
+from multiprocessing import get_context
 from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile
-from typing import NamedTuple
+from typing import NamedTuple, Self, TypeVar
 from unittest.mock import patch
 
 import msgspec
@@ -27,6 +29,8 @@ SPARE_FILES = 1000
 OFFHOOK = (sys.executable, "-m", "offhook")
 UNLIMITED = 1_000_000_000  # for a rate that a benchmark raises
 
+T = TypeVar("T")
+
 
 class Result(msgspec.Struct, frozen=True):
     name: str
@@ -35,6 +39,13 @@ class Result(msgspec.Struct, frozen=True):
     unit: str
     ratio: float  # above 1 means that we are ahead
     details: dict[str, float] = {}  # other figures, by what they count
+    peers: dict[str, float] = {}  # every peer's figure, where there are several
+
+    @classmethod
+    def against_best(cls, name: str, ours: float, peers: dict[str, float], unit: str) -> Self:
+        """The result for a cost, whose ratio is to the peer that costs least."""
+        best = min(peers.values())
+        return cls(name, ours, best, unit, best / ours, peers=peers)
 
     def __str__(self) -> str:
         figures = f"ours {self.ours:.4g}, peer {self.peer:.4g} {self.unit}"
@@ -46,7 +57,17 @@ class Result(msgspec.Struct, frozen=True):
 
 
 def run(name: str) -> Result:
-    result = importlib.import_module(f"benchmarks.{name}").measure()
+    return _finish(importlib.import_module(f"benchmarks.{name}").measure)
+
+
+def in_new_process(work: Callable[..., T | Awaitable[T]], *arguments: object) -> T:
+    """Do `work` where nothing has been warmed by earlier work."""
+    with ProcessPoolExecutor(1, get_context("spawn")) as process:
+        return process.submit(_finish, work, *arguments).result()
+
+
+def _finish(work: Callable[..., T | Awaitable[T]], *arguments: object) -> T:
+    result = work(*arguments)
     return asyncio.run(result) if inspect.iscoroutine(result) else result
 
 

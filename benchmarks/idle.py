@@ -1,17 +1,16 @@
-"""Server memory for each waiting answerer, at 10,000 without TLS, against nats-server's sockets.
+"""Server memory for each of 10,000 waiting answerers, against Node's `ws` and nats-server.
 
-Each of our answerers holds a line of its own; each of the peer's clients has one subscription.
-Both have pinged once. The figure is the growth in resident memory, over the number of sockets.
+Each of our answerers holds a line of its own, each of Node's sockets waits on a path of its own,
+and each of nats-server's has one subscription. All have pinged once, and none uses TLS. The figure
+is the growth in resident memory, over the number of sockets.
 """
 
 import asyncio
-import shutil
 from collections.abc import Awaitable, Callable
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import TypeVar
 
-from benchmarks.harness import Result, Server, allow_open_files, free_port, run_server
+from benchmarks.harness import Result, Server, allow_open_files
+from benchmarks.socket_peers import NATS, NODE, NatsClient, running_nats, running_node
 from benchmarks.sockets import Client, hang_up, running_switchboard
 
 ANSWERERS = 10_000
@@ -23,8 +22,8 @@ T = TypeVar("T")
 
 async def measure() -> Result:
     allow_open_files(ANSWERERS)
-    ours, peer = await _ours(), await _nats()
-    return Result("idle", ours, peer, "KiB a socket", peer / ours)
+    ours, peers = await _ours(), {NODE: await _node(), NATS: await _nats()}
+    return Result.against_best("idle", ours, peers, "KiB a socket")
 
 
 async def _ours() -> float:
@@ -33,26 +32,20 @@ async def _ours() -> float:
         return await _growth(switchboard.server, lambda n: switchboard.answerer(lines[n]["secret"]))
 
 
-async def _nats() -> float:
-    port = free_port()
-
-    async def subscriber(number: int) -> Client:
-        client = await Client.connect(f"ws://127.0.0.1:{port}/")
+async def _node() -> float:
+    async def waiter(number: int) -> Client:
+        client = await Client.connect(f"{node.url}/{number}")
+        client.transport.send_ping()
         await client.inbox.get()
-        client.send(b'CONNECT {"verbose":false}\r\nSUB line.%d 1\r\nPING\r\n' % number)
-        while b"PONG" not in await client.inbox.get():
-            pass
         return client
 
-    with TemporaryDirectory() as folder:
-        config = Path(folder, "nats.conf")
-        config.write_text(
-            f'listen: "127.0.0.1:-1"\nlog_file: "{folder}/log"\n'
-            f'websocket {{ listen: "127.0.0.1:{port}", no_tls: true }}\n'
-        )
-        program = shutil.which("nats-server") or "/usr/sbin/nats-server"
-        with run_server([program, "--config", config], port) as server:
-            return await _growth(server, subscriber)
+    with running_node() as node:
+        return await _growth(node.server, waiter)
+
+
+async def _nats() -> float:
+    with running_nats() as nats:
+        return await _growth(nats.server, lambda n: NatsClient.subscribe(nats.url, n))
 
 
 async def _growth(server: Server, connect: Callable[[int], Awaitable[Client]]) -> float:

@@ -8,11 +8,12 @@ import statistics
 import subprocess
 import time
 from collections.abc import Callable
+from functools import partial
 
 import msgspec
 
 import offhook
-from benchmarks.harness import OFFHOOK, Result
+from benchmarks.harness import OFFHOOK, Result, compiled
 from evaluation.scores import transcript_of
 from evaluation.sets import blind_calls
 from offhook.language.reader import LearnedReader, pieces_of
@@ -35,6 +36,7 @@ def measure() -> Result:
     details = {
         "turns a call": sum(len(call.turns) for call in calls) / len(calls),
         "ms for the median live turn": statistics.median(waits),
+        "ms for the 99th percentile": waits[len(waits) * 99 // 100],
         "ms for the slowest live turn": waits[-1],
         "ms for one call from the shell": 1000 * _shell_seconds(calls[0]),
     }
@@ -51,20 +53,24 @@ def _live_ms(call: offhook.Transcript) -> list[float]:
         record.hear(at, role, turn.text, reader.read(role, turn.text))
         detector.hear(turn)
 
-    return [1000 * _cold_seconds(lambda each=each: hear(*each)) for each in enumerate(call.turns)]
+    turns = (partial(hear, *each) for each in enumerate(call.turns))
+    return [1000 * _cold_seconds(turn, time.perf_counter) for turn in turns]
 
 
 def _shell_seconds(call: offhook.Transcript) -> float:
     command, export, times = [*OFFHOOK, "judge", "-", "--json"], msgspec.json.encode(call), []
-    for _ in range(SHELL_RUNS):
-        began = time.perf_counter()
-        subprocess.run(command, input=export, stdout=subprocess.DEVNULL, check=True)
-        times.append(time.perf_counter() - began)
+    with compiled():
+        for _ in range(SHELL_RUNS):
+            began = time.perf_counter()
+            subprocess.run(command, input=export, stdout=subprocess.DEVNULL, check=True)
+            times.append(time.perf_counter() - began)
     return statistics.median(times)
 
 
-def _cold_seconds(work: Callable[[], object]) -> float:
+def _cold_seconds(
+    work: Callable[[], object], now: Callable[[], float] = time.process_time
+) -> float:
     shipped_model().encode.cache_clear()
-    began = time.process_time()
+    began = now()
     work()
-    return time.process_time() - began
+    return now() - began

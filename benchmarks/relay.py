@@ -1,45 +1,38 @@
-"""Server CPU for each relayed `say`, against a bare relay on Node's `ws`.
+"""Server CPU for each relayed `say`, against a bare relay on Node's `ws` and nats-server.
 
-Each server holds 100 calls, whose ends bounce a 200-byte frame between them. The two are measured
-in turn, several times, and the median of each is taken. The peer needs node and npm.
+Each server holds 100 calls, whose ends bounce a 200-byte frame between them. The three are
+measured in turn, several times, and the median of each is taken.
 """
 
 import asyncio
 import json
 import statistics
-import subprocess
-import sys
-from pathlib import Path
 
-from benchmarks.harness import Result, Server, free_port, run_server
+from benchmarks.harness import Result, Server
+from benchmarks.socket_peers import NATS, NODE, NatsClient, running_nats, running_node
 from benchmarks.sockets import Client, Switchboard, hang_up, running_switchboard
 
 CALLS = 100
 ROUNDS = 5
-ROUND_SECONDS = 2
+ROUND_SECONDS = 1
 SETTLE_SECONDS = 0.2
 SAY = json.dumps({"t": "say", "text": "x" * 176}).encode()
-PEER = Path(__file__).parent / "peers" / "ws"
 
 
 async def measure() -> Result:
-    if not (PEER / "node_modules").is_dir():
-        subprocess.run(
-            ["npm", "install", "--no-package-lock"], cwd=PEER, stdout=sys.stderr, check=True
-        )
-    port = free_port()
-    with run_server(["node", PEER / "relay.js", str(port)], port) as node:
+    with running_node() as node, running_nats() as nats:
         async with running_switchboard() as switchboard:
-            our_ends = [end for _ in range(CALLS) for end in await _call(switchboard)]
-            paths = (f"ws://127.0.0.1:{port}/{n // 2}" for n in range(2 * CALLS))
-            peer_ends = [await Client.connect(path) for path in paths]
-            rounds = [
-                (await _round(switchboard.server, our_ends), await _round(node, peer_ends))
-                for _ in range(1 + ROUNDS)
-            ]
-            hang_up(our_ends + peer_ends)
-    ours, peer = map(statistics.median, zip(*rounds[1:], strict=True))  # the first warms up
-    return Result("relay", ours, peer, "µs of CPU a frame", peer / ours)
+            numbers = range(2 * CALLS)
+            ends = {
+                switchboard.server: [end for _ in range(CALLS) for end in await _call(switchboard)],
+                node.server: [await Client.connect(f"{node.url}/{n // 2}") for n in numbers],
+                nats.server: [await NatsClient.subscribe(nats.url, n) for n in numbers],
+            }
+            rounds = [[await _round(*each) for each in ends.items()] for _ in range(1 + ROUNDS)]
+            for clients in ends.values():
+                hang_up(clients)
+    ours, on_node, on_nats = map(statistics.median, zip(*rounds[1:], strict=True))  # 0 warms up
+    return Result.against_best("relay", ours, {NODE: on_node, NATS: on_nats}, "µs of CPU a frame")
 
 
 async def _call(switchboard: Switchboard) -> tuple[Client, Client]:
@@ -67,4 +60,6 @@ async def _round(server: Server, ends: list[Client]) -> float:
         end.echoing = False
     spent = server.cpu_seconds() - began
     await asyncio.sleep(SETTLE_SECONDS)
+    if not all(end.echoed for end in ends):
+        raise RuntimeError("a call relayed nothing")
     return spent * 1e6 / sum(end.echoed for end in ends)

@@ -1,11 +1,9 @@
 """Keeps the latest figures in results.json, and draws the tables and the chart in the docs."""
 
-import math
 import os
 import platform
 import re
 from pathlib import Path
-from typing import NamedTuple
 
 import msgspec
 import psutil
@@ -14,53 +12,29 @@ from benchmarks.harness import Result
 
 ROOT = Path(__file__).parent.parent
 RESULTS, PAGE, CHART = "benchmarks/results.json", "docs/performance.md", "docs/performance.svg"
-_FIGURES = re.compile(r"(?<=<!-- figures -->\n).*(?=<!-- end of figures -->)", re.DOTALL)
+_TABLE = re.compile(r"(<!-- figures: (\w+) -->\n).*?(?=<!-- end -->)", re.DOTALL)
 
 WIDTH, LEFT, RIGHT, TOP, ROW = 720, 110, 30, 34, 28  # of the chart, in pixels
-TICKS = (0.5, 1, 2, 5, 10, 20, 50, 100, 200, 500, 1000)
 
-
-class Aim(NamedTuple):
-    """What a benchmark is set against, and any goals: a ratio, or a bound on our figure."""
-
-    against: str
-    ratio: float | None = None
-    at_most: float | None = None
-    at_least: float | None = None
-
-    def judge(self, result: Result) -> str:
-        goals = []
-        if self.ratio:
-            goals.append((f"{self.ratio:g}x", result.ratio / self.ratio))
-        if self.at_most:
-            goals.append((f"{self.at_most:g} or less", self.at_most / result.ours))
-        if self.at_least:
-            goals.append((f"{self.at_least:g} or more", result.ours / self.at_least))
-        return "; ".join(
-            f"{goal}: {'met' if share >= 1 else f'**missed** ({math.floor(100 * share)}% of it)'}"
-            for goal, share in goals
-        )
-
-
-PUBLISHED = {
-    "reply": Aim("Pipecat with the same recognizer and voice", ratio=2, at_most=650),
-    "voice_booking": Aim("our goal", at_least=19),
-    "booking": Aim("a2a-sdk echoing nine requests, with its SQLite task store", ratio=3.5),
-    "relay": Aim("a bare relay on Node's `ws`", ratio=1.4),
-    "idle": Aim("nats-server's WebSocket listener", ratio=2),
-    "binding": Aim("the same code at 380 ms a digit", ratio=3.2),
-    "shortcut": Aim("the same booking over SIP", ratio=100, at_most=100),
-    "audio": Aim("Pipecat passing audio through", ratio=2),
-    "judge": Aim("the same judge on an 18-feature detector", at_least=500),
-    "start": Aim("an empty cyclopts program", at_most=150),
-    "verify": Aim("a tenth as many bundles"),
-    "switchboard": Aim("a tenth as many lines"),
-    "tools": Aim("a tenth as many receipts"),
-    "availability": Aim("an empty calendar"),
-    "registry": Aim("a hundred numbers"),
-    "lists": Aim("a budget", at_most=200),
-    "nodes": Aim("one node"),
+AGAINST_PEERS = {
+    "reply": "Pipecat with the same recognizer and voice",
+    "audio": "Pipecat passing audio through",
+    "booking": "a2a-sdk echoing nine requests",
+    "relay": None,  # these two name their several peers in the result
+    "idle": None,
 }
+AGAINST_OURSELVES = {
+    "binding": "at the specification's 380 ms a digit",
+    "shortcut": "over SIP",
+    "verify": "with a tenth as many bundles",
+    "switchboard": "with a tenth as many lines",
+    "tools": "with a tenth as many receipts",
+    "availability": "on an empty calendar",
+    "registry": "among a hundred numbers",
+    "nodes": "with one node",
+}
+UNCOMPARED = ("voice_booking", "judge", "start", "lists")
+PUBLISHED = (*AGAINST_PEERS, *UNCOMPARED, *AGAINST_OURSELVES)
 
 
 class Figures(msgspec.Struct):
@@ -78,7 +52,8 @@ def publish(result: Result, root: Path = ROOT) -> None:
     figures.results = {name: known[name] for name in PUBLISHED if name in known}
     saved.write_bytes(msgspec.json.format(msgspec.json.encode(figures)) + b"\n")
     page = root / PAGE
-    page.write_text(_FIGURES.sub(lambda _: _tables(figures), page.read_text("utf-8")), "utf-8")
+    text = _TABLE.sub(lambda mark: mark[1] + _block(mark[2], figures), page.read_text("utf-8"))
+    page.write_text(text, "utf-8")
     (root / CHART).write_text(_chart(figures), "utf-8")
 
 
@@ -96,57 +71,61 @@ def _hardware() -> str:
     )
 
 
-def _tables(figures: Figures) -> str:
-    results = figures.results.items()
-    headline = (
-        (
-            *(f"[`{name}`](#{name})", rounded(each.ours), rounded(each.peer), each.unit),
-            *(PUBLISHED[name].against, f"{rounded(each.ratio)}x", PUBLISHED[name].judge(each)),
-        )
-        for name, each in results
-    )
-    details = (
-        (f"`{name}`", rounded(figure), what)
-        for name, each in results
-        for what, figure in each.details.items()
-    )
-    rows = [
-        ("Benchmark", "Ours", "Theirs", "Unit", "Theirs is", "Ratio", "Goal"),
-        ("---", "--:", "--:", "---", "---", "--:", "---"),
-        *headline,
-        (),
-        ("Benchmark", "Figure", "Of what"),
-        ("---", "--:", "---"),
-        *details,
-    ]
-    lines = "".join(f"| {' | '.join(row)} |\n" if row else "\n" for row in rows)
-    return f"Measured on {figures.hardware}.\n\n{lines}"
+def _block(name: str, figures: Figures) -> str:
+    """What stands under the page's mark of this name: the peers' table, or one benchmark's."""
+    if name == "peers":
+        return f"{_peers_table(figures)}\nMeasured on {figures.hardware}.\n"
+    if not (result := figures.results.get(name)):
+        return "It has not been measured on this machine.\n"
+    shown = {} if name in AGAINST_PEERS else {result.unit: result.ours}
+    if name in AGAINST_OURSELVES:
+        shown[f"the same, {AGAINST_OURSELVES[name]}"] = result.peer
+    rows = [(rounded(figure), what) for what, figure in (shown | result.details).items()]
+    return _table(("Figure", "Of what"), ("--:", "---"), *rows)
+
+
+def _peers_table(figures: Figures) -> str:
+    rows = []
+    for result in _against_peers(figures):
+        peers = result.peers or {AGAINST_PEERS[result.name]: result.peer}
+        theirs = (f"{rounded(peers[peer])}, {peer}" for peer in sorted(peers, key=peers.get))
+        link, ratio = f"[`{result.name}`](#{result.name})", f"{result.ratio:.1f}x"
+        rows.append((link, result.unit, rounded(result.ours), "<br>".join(theirs), ratio))
+    heads = ("Benchmark", "Unit", "Offhook", "Peers", "Ratio")
+    return _table(heads, ("---", "---", "--:", "---", "--:"), *rows)
+
+
+def _against_peers(figures: Figures) -> list[Result]:
+    return [result for name, result in figures.results.items() if name in AGAINST_PEERS]
+
+
+def _table(*rows: tuple[str, ...]) -> str:
+    return "".join(f"| {' | '.join(row)} |\n" for row in rows)
 
 
 def _chart(figures: Figures) -> str:
-    """A bar from 1x to each ratio that has a goal, and a mark at the goal."""
-    bars = [(n, r.ratio, goal) for n, r in figures.results.items() if (goal := PUBLISHED[n].ratio)]
-    bottom = TOP + ROW * len(bars)
+    """A bar for each ratio to a peer, with a black line where the two would be level."""
+    results = _against_peers(figures)
+    bottom = TOP + ROW * len(results)
+    most = int(max([1, *(result.ratio for result in results)])) + 1
 
     def x(ratio: float) -> int:
-        share = math.log(ratio / TICKS[0], TICKS[-1] / TICKS[0])
-        return round(LEFT + (WIDTH - LEFT - RIGHT) * min(max(share, 0), 1))
+        return round(LEFT + (WIDTH - LEFT - RIGHT) * ratio / most)
 
     shapes = [
         '<rect width="100%" height="100%" fill="white"/>',
-        f'<text x="{LEFT}" y="20">Times ahead, on a log scale. A black mark is the goal.</text>',
+        f'<text x="{LEFT}" y="20">Ratio to the better peer. Past the black line, we lead.</text>',
     ]
-    for tick in TICKS:
+    for row, result in enumerate(results):
+        y, colour = TOP + ROW * row + ROW // 2, "#2a7ab0" if result.ratio >= 1 else "#e08a1e"
         shapes += [
-            f'<path d="M{x(tick)} {TOP}V{bottom}" stroke="#ddd"/>',
-            f'<text x="{x(tick)}" y="{bottom + 16}" text-anchor="middle">{tick:g}x</text>',
+            f'<text x="{LEFT - 10}" y="{y + 4}" text-anchor="end">{result.name}</text>',
+            f'<path d="M{LEFT} {y}H{x(result.ratio)}" stroke="{colour}" stroke-width="14"/>',
         ]
-    for row, (name, ratio, goal) in enumerate(bars):
-        y, colour = TOP + ROW * row + ROW // 2, "#2a7ab0" if ratio >= goal else "#e08a1e"
+    for tick in range(most + 1):
         shapes += [
-            f'<text x="{LEFT - 10}" y="{y + 4}" text-anchor="end">{name}</text>',
-            f'<path d="M{x(1)} {y}H{x(ratio)}" stroke="{colour}" stroke-width="14"/>',
-            f'<path d="M{x(goal)} {y - 11}v22" stroke="black" stroke-width="2"/>',
+            f'<path d="M{x(tick)} {TOP}V{bottom}" stroke="{"black" if tick == 1 else "#ddd"}"/>',
+            f'<text x="{x(tick)}" y="{bottom + 16}" text-anchor="middle">{tick}x</text>',
         ]
     size = f'width="{WIDTH}" height="{bottom + ROW}" font-family="sans-serif" font-size="13"'
     return "\n".join([f'<svg xmlns="http://www.w3.org/2000/svg" {size}>', *shapes, "</svg>\n"])

@@ -1,7 +1,7 @@
 """From dialling to a verified receipt by switchboard, against the same booking over SIP.
 
-The peer is this same code on a phone call, with in-band keys at the faster pace. Caller and
-business are separate processes on loopback. The phone call is its processes' first.
+Both sides are Offhook: the phone call has in-band keys at the faster pace. Caller and business are
+separate processes on loopback, and each booking compared is the first that its processes make.
 """
 
 import statistics
@@ -11,22 +11,31 @@ from collections.abc import Awaitable, Callable
 from pathlib import Path
 
 import offhook
-from benchmarks.harness import Result
+from benchmarks.harness import Result, in_new_process
 from benchmarks.parties import running_parties
 from offhook.testing.demo_parties import over_sip
 
-CALLS = 50
+COLD_STARTS = 3
+WARM_CALLS = 20
 
 
-async def measure() -> Result:
+def measure() -> Result:
+    runs = [in_new_process(_by_switchboard) for _ in range(COLD_STARTS)]
+    ours, by_phone = statistics.median(run[0] for run in runs), in_new_process(_by_phone)
+    warm = statistics.median(each for run in runs for each in run[1:])
+    details = {"ms for a later booking by switchboard, once warm": warm}
+    return Result("shortcut", ours, by_phone, "ms to a verified receipt", by_phone / ours, details)
+
+
+async def _by_switchboard() -> list[float]:
     async with running_parties() as parties:
-        first, *later = [await _milliseconds(parties.book) for _ in range(1 + CALLS)]
+        return [await _milliseconds(parties.book) for _ in range(1 + WARM_CALLS)]
+
+
+async def _by_phone() -> float:
     with tempfile.TemporaryDirectory() as folder:
         async with over_sip(Path(folder)) as phones:
-            peer = await _milliseconds(lambda: phones.call(offhook.Book("check-up")))
-    ours = statistics.median(later)
-    details = {"ms for the first call, with nothing warm": first}
-    return Result("shortcut", ours, peer, "ms to a verified receipt", peer / ours, details)
+            return await _milliseconds(lambda: phones.call(offhook.Book("check-up")))
 
 
 async def _milliseconds(book: Callable[[], Awaitable[offhook.CallReport]]) -> float:

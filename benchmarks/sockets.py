@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, cast
+from typing import Any, Self, cast
 
 import aiohttp
 from picows import WSFrame, WSListener, WSMsgType, WSTransport, ws_connect
@@ -32,12 +32,12 @@ class Client(WSListener):
         self.echoing, self.echoed = False, 0
 
     @classmethod
-    async def connect(cls, url: str, bearer: str = "") -> "Client":
+    async def connect(cls, url: str, bearer: str = "") -> Self:
         headers = {"Authorization": f"Bearer {bearer}"} if bearer else None
         _, client = await ws_connect(
             cls, url, extra_headers=headers, websocket_handshake_timeout=60
         )
-        return cast(Client, client)
+        return cast(Self, client)
 
     def on_ws_connected(self, transport: WSTransport) -> None:
         self.transport = transport

@@ -10,7 +10,7 @@ from mcp import Client
 
 from benchmarks.harness import Result
 from benchmarks.parties import Parties, running_parties
-from benchmarks.start import ONE_CALL
+from benchmarks.report import ROOT
 from offhook.integrations.mcp import open_server
 from offhook.protocols.atep.receipt import receipt_id
 from offhook.protocols.atep.values import new_id
@@ -19,6 +19,7 @@ from offhook.runtime.store import Transaction
 
 FEW, MANY = 1000, 10_000
 USES = 200
+ONE_CALL = ROOT / "examples" / "calls" / "vapi.json"
 
 
 async def measure() -> Result:
@@ -36,7 +37,7 @@ async def measure() -> Result:
             "ms of CPU for `read_receipt`": await _milliseconds(
                 client, "read_receipt", receipt=receipt_id(bundle["receipt"])
             ),
-            "ms of CPU for `judge_transcript`": await _milliseconds(
+            "ms of CPU for `judge_transcript`, on a call read before": await _milliseconds(
                 client, "judge_transcript", call=json.loads(ONE_CALL.read_bytes())
             ),
         }
