@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from offhook.language.money import read_amounts
 from offhook.language.spelling import Run, spelled_runs
-from offhook.language.times import When, read_times
+from offhook.language.times import TimeMention, read_times
 from offhook.language.words import Scan, compiled, listed, scan, vocabulary
 
 MIN_CODE_CHARS = 3
@@ -99,7 +99,7 @@ def _codes(turn: Scan, hint: str | None, *, asked: bool, by_sound: bool) -> list
     return codes
 
 
-def _is_plain(when: When, text: str) -> bool:
+def _is_plain(when: TimeMention, text: str) -> bool:
     """Whether a time is beyond doubt. In answer to "what is the code?", "four fifteen" is not."""
     exact = when.clock is not None and len(when.clock.candidates) == 1
     return bool(when.day) or bool(

@@ -28,7 +28,10 @@ _JUST_TODAY = Terms(day=Day(ahead=0))
 
 
 class Negotiation:
-    """`before`, where a method takes it, is what the business has done since the caller spoke."""
+    """The terms of one request, as the two sides name and confirm them.
+
+    `before`, where a method takes it, is what the business has done since the caller spoke.
+    """
 
     def __init__(self, goal: str | None, commitment: Commitment | None, today: date | None) -> None:
         self.today = today
@@ -73,7 +76,7 @@ class Negotiation:
             self._offered = []
 
     def hear_offer(self, text: str, reading: Reading, before: Collection[Act]) -> None:
-        """An offer, a read-back, or any other turn of the business that names terms."""
+        """Take in an offer, a read-back, or any other turn of the business that names terms."""
         is_offer = reading.has("offer")
         if reading.has(*_ASIDES) and not reading.has("offer", "check", "tell"):
             return
@@ -104,7 +107,7 @@ class Negotiation:
             self._offer(named)
 
     def hear_confirmation(self, text: str, reading: Reading, *, again: bool) -> Terms:
-        """The terms that a turn confirms. With `again`, something is confirmed already."""
+        """Take in the terms that a turn confirms. With `again`, some are confirmed already."""
         named = self._read(text)
         nearby = (
             self._read(reading.acts["done"].words) if named and "done" in reading.acts else named

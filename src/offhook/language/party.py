@@ -33,7 +33,7 @@ _EACH_MEMBER = Grammar(_MEMBER)
 _ALONE = Grammar(r"ALONE (?!AND |WITH |MY )")
 
 
-class Party(Struct, frozen=True, kw_only=True):
+class PartySize(Struct, frozen=True, kw_only=True):
     """A number of people, and where it is in the text."""
 
     size: int
@@ -45,7 +45,7 @@ class Party(Struct, frozen=True, kw_only=True):
     end: int
 
 
-def read_party(text: str, *, asked: bool = False, language: str | None = None) -> Party | None:
+def read_party(text: str, *, asked: bool = False, language: str | None = None) -> PartySize | None:
     """How many people. If that was `asked`, a bare number is the answer. A later size corrects."""
     turn = scan(text, language)
     _, symbols = find_days(turn, asked=False)
@@ -70,11 +70,13 @@ def read_party(text: str, *, asked: bool = False, language: str | None = None) -
         return found
     for alone in _ALONE.find(symbols):
         start, end = turn.span(*alone.span())
-        return Party(size=1, start=start, end=end)
+        return PartySize(size=1, start=start, end=end)
     return _last(_BARE, turn, symbols) if asked else None
 
 
-def _last(grammar: Grammar, turn: Scan, symbols: str, *, doubtful: bool = False) -> Party | None:
+def _last(
+    grammar: Grammar, turn: Scan, symbols: str, *, doubtful: bool = False
+) -> PartySize | None:
     party = None
     for found in grammar.find(symbols):
         size = int(found["size"] or 1)
@@ -92,13 +94,13 @@ def _last(grammar: Grammar, turn: Scan, symbols: str, *, doubtful: bool = False)
             most = int(found["most"]) if found["most"] else None
         if 0 < size <= MAX_PARTY and not _MENU.precedes(symbols, found.start()):
             start, end = turn.span(*found.span())
-            party = Party(
+            party = PartySize(
                 size=size, most=most, doubtful=doubtful or bool(most), start=start, end=end
             )
     return party
 
 
-def _group(turn: Scan, symbols: str, *, asked: bool) -> Party | None:
+def _group(turn: Scan, symbols: str, *, asked: bool) -> PartySize | None:
     """People who are listed: "me, my wife and 2 kids". Nobody is counted if some are not."""
     for found in _GROUP.find(symbols):
         members = [each[0].split() for each in _EACH_MEMBER.find(f" {found[0]}")]
@@ -118,7 +120,9 @@ def _group(turn: Scan, symbols: str, *, asked: bool) -> Party | None:
             start, end = turn.span(*found.span())
             size = sum(filter(None, counts)) + speaker
             # "My wife and daughter" may or may not come with the speaker.
-            return Party(size=size, doubtful="MY" in kinds and not speaker, start=start, end=end)
+            return PartySize(
+                size=size, doubtful="MY" in kinds and not speaker, start=start, end=end
+            )
     return None
 
 

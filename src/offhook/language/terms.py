@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from offhook.language.money import Amount, read_amounts
 from offhook.language.party import read_party
-from offhook.language.times import Clock, Day, When, read_times
+from offhook.language.times import Clock, Day, TimeMention, read_times
 
 Item = Literal["day", "time", "party", "amount"]
 ITEMS: tuple[Item, ...] = ("day", "time", "party", "amount")
@@ -26,7 +26,7 @@ class Terms(Struct, frozen=True, kw_only=True):
     time: Clock | None = None
     party: int | None = None
     amount: Amount | None = None
-    span: When | None = None
+    span: TimeMention | None = None
     """Looser words for the day or time, such as "next week" or "after five"."""
 
     def at_likeliest_time(self) -> "Terms":

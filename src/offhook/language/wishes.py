@@ -20,7 +20,7 @@ Marker = Literal[
 _UNITS = {"minutes": 1, "hours": 60, "days": 24 * 60, "weeks": 7 * 24 * 60}
 
 
-class Guest(Struct, frozen=True):
+class NamedGuest(Struct, frozen=True):
     """Someone other than the speaker, whom a booking is for."""
 
     age: int | None = None
@@ -33,13 +33,13 @@ def marks(text: str, marker: Marker, *, at_end: bool = False) -> bool:
     return _find(text, marker, "$" if at_end else "") is not None
 
 
-def read_guest(text: str, *, asked: bool = False) -> Guest | None:
+def read_guest(text: str, *, asked: bool = False) -> NamedGuest | None:
     """Reads "for my wife" and "my son needs…". If we `asked` about them, an age is enough."""
     found, years = _find(text, "guest"), _find(text, "age")
     if not (found or (asked and years)):
         return None
     age = next((int(each) for each in years.groups() if each), None) if years else None
-    return Guest(age, not found or bool(_find(found[0], "offspring")))
+    return NamedGuest(age, not found or bool(_find(found[0], "offspring")))
 
 
 def without_age(text: str) -> str:

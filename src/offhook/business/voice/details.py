@@ -13,9 +13,16 @@ from offhook.business.voice.reading import HINTED, SURE, chance_of_no, chance_of
 from offhook.business.voice.record import ABOUT_A_BOOKING, Clue, ReceptionRecord, VoiceRequest
 from offhook.business.voice.wanted_time import Option, TimeReader, WantedTime, beyond, has_day
 from offhook.language.acts import LIKELY, Reading
-from offhook.language.party import Party, read_party
-from offhook.language.times import When, read_choice, read_times
-from offhook.language.wishes import Guest, marks, read_guest, read_shift, read_wait, without_age
+from offhook.language.party import PartySize, read_party
+from offhook.language.times import TimeMention, read_choice, read_times
+from offhook.language.wishes import (
+    NamedGuest,
+    marks,
+    read_guest,
+    read_shift,
+    read_wait,
+    without_age,
+)
 from offhook.language.words import scan
 from offhook.runtime import clock
 
@@ -88,7 +95,9 @@ class Details:
         if self._schedule.settings.tables or record.queued:
             return
         if party and not party.doubtful and party.size > 1 and self._asked not in ("when", "time"):
-            record.queued = [VoiceRequest("book", guest=Guest()) for _ in range(party.size - 1)]
+            record.queued = [
+                VoiceRequest("book", guest=NamedGuest()) for _ in range(party.size - 1)
+            ]
             request.guest = request.guest if " ME " not in scan(self._text).symbols else None
         elif self._guest and len(request.services) > 1 and " FOR ME " in scan(self._text).symbols:
             ours = scan(self._text).source(scan(self._text).symbols.find(" FOR ME ") + 1).start
@@ -97,7 +106,7 @@ class Details:
             record.queued = [VoiceRequest("book", services=theirs, guest=request.guest)]
             request.services, request.guest = request.services[own : own + 1], None
 
-    def _read_party(self) -> Party | None:
+    def _read_party(self) -> PartySize | None:
         if size := self._fields.get("Party"):
             return read_party(size, asked=True)
         request = self._record.request
@@ -122,7 +131,7 @@ class Details:
         clocks = [each.clock for each in self._bare_hours() if each.clock]
         return any(self._times.is_open_at(at) for each in clocks for at in each.candidates)
 
-    def _read_whens(self) -> list[When]:
+    def _read_whens(self) -> list[TimeMention]:
         if field := self._fields.get("Time"):
             self._text = field
             return read_times(field, asked="time")
@@ -142,13 +151,13 @@ class Details:
             return self._bare_hours() or whens
         return whens
 
-    def _bare_hours(self) -> list[When]:
+    def _bare_hours(self) -> list[TimeMention]:
         """The times if a number alone is one. The "one" of "that one" is not."""
         if self._reading.has("wait") or read_shift(self._text):
             return []
         turn, whens = scan(self._text), read_times(self._text, asked="time")
 
-        def is_a_pronoun(when: When) -> bool:
+        def is_a_pronoun(when: TimeMention) -> bool:
             at = turn.place_after(when.start)
             before = turn.symbols[:at].split()[-1:]
             is_one = (
@@ -399,7 +408,7 @@ class Details:
         request.clues = tuple([*clues, *kept] if is_answer else [*kept, *clues])[:MAX_CLUES]
         request.shift = read_shift(text) or request.shift
 
-    def _is_new(self, when: When) -> bool:
+    def _is_new(self, when: TimeMention) -> bool:
         """The Friday of "move it to Friday"."""
         if self._record.request.errand != "move" or when.former or when.excluded:
             return False
@@ -424,7 +433,10 @@ class Details:
 
 
 def settle_on(record: ReceptionRecord, bookings: Sequence[Booking]) -> None:
-    """Their booking is known, so whatever else they said of days and times is the new time."""
+    """Turn to a booking of theirs that has been found.
+
+    Their booking is known, so whatever else they said of days and times is the new time.
+    """
     request, times = record.request, TimeReader(record.business.schedule, clock.now())
     start = bookings[0].start
     request.bookings, request.candidates = tuple(bookings), ()

@@ -46,7 +46,7 @@ class HandedOverReception(Reception):
             self._briefed = len(talk.call.timeline.events)
 
     def judged(self, report: CallReport) -> CallReport:
-        """The model's bookings are not in our records, so the gate reads the call."""
+        """The call's report by the gate, since the model's bookings are not in our records."""
         host = self.dialogue.talk.call.leg
         assert isinstance(host, TalkingLeg)
         verdict = judge(

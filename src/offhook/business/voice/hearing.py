@@ -55,12 +55,12 @@ _ITEMS: dict[Marker, Item] = {
 
 
 class Hearing:
-    """One turn. `by_machine` lets DIALTONE's fields count."""
+    """Reads one turn of the caller's. `by_machine` lets DIALTONE's fields count."""
 
     def __init__(
         self, record: ReceptionRecord, text: str, read: TurnReading, *, by_machine: bool = False
     ) -> None:
-        self._record, self._text, self._by_machine = record, text, by_machine
+        self._record, self._text = record, text
         reading = self._reading = read.reading
         self._kind = read.kind
         self._settings, self._asked = record.business.settings, record.asked
@@ -81,7 +81,10 @@ class Hearing:
         )
 
     def enter(self, *, early: bool, plain_yes: bool, signed: bool) -> None:
-        """`early` words began before our question had ended. `signed` fixes name and number."""
+        """Enter the turn in the record.
+
+        `early` words began before our question had ended. `signed` fixes name and number.
+        """
         record, turn = self._record, self._turn
         before, doubt, self._early = record.terms(), record.request.in_doubt, early
         wanted = record.request.terms()

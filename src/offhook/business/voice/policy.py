@@ -167,7 +167,10 @@ class ReceptionPolicy(Policy):
         return known
 
     async def take_turn(self, built_in: Brain, own: Brain | None = None) -> bool:
-        """A brain that does not lead sees only a question that stumps us, and may only speak."""
+        """Have the brains reply to the caller's turn.
+
+        A brain that does not lead sees only a question that stumps us, and may only speak.
+        """
         record = self.record
         if await self._before_any_tool():
             return True
@@ -556,7 +559,7 @@ class ReceptionPolicy(Policy):
         return f"{wish}: {', '.join(parts)}." if parts else f"{wish}."
 
     async def turn_away(self) -> None:
-        """The machine has no room for another spoken call."""
+        """Turn the caller away, as the machine has no room for another spoken call."""
         await self._put_through("The reception is too busy to take the call.")
         self._dialogue.note(self._dialogue.words("lines_busy"))
         await self.hang_up()

@@ -44,7 +44,10 @@ class TurnReading(NamedTuple):
 
 
 def chance_of_yes(reading: Reading) -> float:
-    """We know what we asked, so it does not matter whether the reader took it for a side matter."""
+    """The chance that a turn says yes.
+
+    We know what we asked, so it does not matter whether the reader took it for a side matter.
+    """
     return reading.confidence("yes") + reading.confidence("side_yes")
 
 
@@ -59,7 +62,10 @@ def points_at_a_booking(text: str) -> bool:
 
 
 class CallReading:
-    """One reader follows each request. None is made for a call that stays in ATEP."""
+    """Reads one call's turns.
+
+    One reader follows each request. None is made for a call that stays in ATEP.
+    """
 
     def __init__(self, greeting: str) -> None:
         self._greeting, self._last_said, self._our_words = greeting, "", set[str]()
@@ -78,7 +84,10 @@ class CallReading:
         return reader
 
     def said(self, text: str, *, result: str = "") -> None:
-        """`result` is the part that tells what was done, before "anything else?"."""
+        """Tell the reader what we said.
+
+        `result` is the part that tells what was done, before "anything else?".
+        """
         self._after_result = copy(self._reader) if result else None
         if self._after_result:
             self._after_result.read("business", result)
@@ -113,7 +122,7 @@ class CallReading:
         return TurnReading(reading, as_goal.commitment)
 
     def begin_request(self) -> None:
-        """The turn just heard has opened one, so what came before it is forgotten."""
+        """Start a new request at the turn just heard, and forget what came before it."""
         self._current, self._fresh = self._fresh or self._current, None
 
     def is_plain_yes(self, text: str) -> bool:

@@ -15,8 +15,8 @@ from offhook.business.voice.contact import HeardName
 from offhook.business.voice.openings import Found
 from offhook.business.voice.tools import AnswerQuestion, Errand, Item
 from offhook.business.voice.wanted_time import WantedTime, has_day
-from offhook.language.times import When
-from offhook.language.wishes import Guest
+from offhook.language.times import TimeMention
+from offhook.language.wishes import NamedGuest
 
 Asked = Item | Literal["offer", "consent", "staff", "callback", "presence"]
 ABOUT_A_BOOKING: tuple[Errand, ...] = ("move", "cancel", "look_up")
@@ -26,7 +26,7 @@ ABOUT_A_BOOKING: tuple[Errand, ...] = ("move", "cancel", "look_up")
 class Clue:
     """A day or time that they named before their booking was found. It may be its old or new."""
 
-    when: When
+    when: TimeMention
     is_new: bool = False
 
 
@@ -48,7 +48,7 @@ class VoiceRequest:
     providers: tuple[str, ...] = ()
     """Those who would do. None means anyone."""
     when: WantedTime = field(default_factory=WantedTime)
-    guest: Guest | None = None
+    guest: NamedGuest | None = None
     guest_name: HeardName | None = None
     message: str | None = None
 

@@ -9,7 +9,7 @@ from msgspec import structs
 
 from offhook.business.desk.hours import DAY_MINUTES, read_week
 from offhook.business.desk.schedule import Schedule
-from offhook.language.times import Clock, Day, When
+from offhook.language.times import Clock, Day, TimeMention
 from offhook.language.wishes import marks
 from offhook.language.words import scan
 
@@ -23,7 +23,7 @@ class Option(NamedTuple):
 
     days: tuple[date, ...] = ()
     clock: time | None = None
-    hours: When | None = None
+    hours: TimeMention | None = None
     """A part of the day or a range of times, in place of `clock`."""
 
     @property
@@ -100,7 +100,9 @@ class TimeReader:
         then = self._now + wait
         return Option((then.date(),), hours=_between(then.time().replace(second=0, microsecond=0)))
 
-    def heard(self, old: WantedTime, whens: Sequence[When], text: str, base: Option) -> WantedTime:
+    def heard(
+        self, old: WantedTime, whens: Sequence[TimeMention], text: str, base: Option
+    ) -> WantedTime:
         """The wanted time after a turn.
 
         `base` is the time in hand, which fills in whatever they do not say again.
@@ -108,7 +110,7 @@ class TimeReader:
         refused = [self._option(each, base, anywhere=True) for each in whens if each.excluded]
         refused = [each for each in refused if each != Option()]
         options: list[Option] = []
-        last: When | None = None
+        last: TimeMention | None = None
         for when in (each for each in whens if not (each.excluded or each.former)):
             new = self._option(when, options[-1] if options else base)
             between = text[min(last.end, when.start) : when.start] if last else ""
@@ -132,7 +134,7 @@ class TimeReader:
         named = tuple(each for each in chosen if each != Option())
         return WantedTime(named, (*kept, *refused), lost=old.lost)
 
-    def names(self, when: When, start: datetime, *, by_day: bool = False) -> bool:
+    def names(self, when: TimeMention, start: datetime, *, by_day: bool = False) -> bool:
         """Whether words could be about a booking that starts then."""
         booked = self.exactly(start)
         (day,), clock = booked.days, booked.clock or time()
@@ -152,7 +154,7 @@ class TimeReader:
             for each in (minute, minute + DAY_MINUTES)
         )
 
-    def _option(self, when: When, base: Option, *, anywhere: bool = False) -> Option:
+    def _option(self, when: TimeMention, base: Option, *, anywhere: bool = False) -> Option:
         """With `anywhere`, a bare weekday is that day of every week."""
         days: tuple[date, ...] = ()
         ahead = (self.today + timedelta(n) for n in range(RANGE_DAYS))
@@ -170,7 +172,7 @@ class TimeReader:
         since, until = (
             end and Clock((self._clock(end, base),)) for end in (when.earliest, when.latest)
         )
-        hours = When(start=0, end=0, part=when.part)
+        hours = TimeMention(start=0, end=0, part=when.part)
         return Option(days, hours=structs.replace(hours, earliest=since, latest=until))
 
     def _date(self, day: Day, in_hand: Sequence[date]) -> date | None:
@@ -197,7 +199,7 @@ class TimeReader:
         return dinner[0] if dinner and self._schedule.settings.tables else fitting[0]
 
 
-def has_day(when: When) -> bool:
+def has_day(when: TimeMention) -> bool:
     return bool(when.day or when.first_day or when.last_day)
 
 
@@ -209,9 +211,9 @@ def beyond(option: Option, clock: time, *, later: bool) -> Option:
     return Option(option.days, hours=_between(moved) if later else _between(None, moved))
 
 
-def _between(since: time | None, until: time | None = None) -> When:
+def _between(since: time | None, until: time | None = None) -> TimeMention:
     earliest, latest = (None if end is None else Clock((end,)) for end in (since, until))
-    return When(start=0, end=0, earliest=earliest, latest=latest)
+    return TimeMention(start=0, end=0, earliest=earliest, latest=latest)
 
 
 def _replaces(new: Option, old: Option, between: str) -> bool:

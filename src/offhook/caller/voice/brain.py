@@ -8,9 +8,9 @@ from offhook.caller.voice.tools import (
     AcceptTime,
     Ask,
     AskPrincipal,
-    Decline,
+    DeclineOffer,
     JoinPrincipal,
-    ReadBack,
+    ReadBackTerms,
     Repeat,
     ShareFacts,
     StateRequest,
@@ -78,7 +78,7 @@ class CallerBrain(Brain):
         has_asked = record.times_asked["accept"] or record.times_asked["read_back"]
         may_be_done = record.reading.has("done", "side_done", "listen", at_least=SLIGHT)
         if record.confirmed or has_asked or may_be_done or record.replies_to == "no_extra":
-            return Ask("time") if wish.timed and not record.start else ReadBack()
+            return Ask("time") if wish.timed and not record.start else ReadBackTerms()
         return None
 
     def _reply(self) -> Tool | None:
@@ -87,7 +87,7 @@ class CallerBrain(Brain):
             may_go_on = record.setback == "unsure" or (record.setback == "refused" and has("undo"))
             return Wait() if may_go_on else HangUp()
         if offer.differs:
-            return Decline()
+            return DeclineOffer()
         if has("repeat") and not record.asks:
             return Repeat()
         if offer.name and not record.times_asked["name"]:
@@ -99,7 +99,7 @@ class CallerBrain(Brain):
             assert start
             return AcceptTime(start.date(), f"{start:%H:%M}")
         if record.has_extra and not (record.confirmed or record.asks or record.wish.kind == "goal"):
-            return Decline() if record.request_heard else StateRequest()
+            return DeclineOffer() if record.request_heard else StateRequest()
         if has("check") and record.replies_to == "no_extra" and not offer.fitting:
             return Repeat()  # a yes now could pass for one to the extra
         if has("check") and record.start and not (record.says_done or record.stands or record.asks):
@@ -123,7 +123,7 @@ class CallerBrain(Brain):
         ):
             return StateRequest()  # they talked over it
         if has("ask_purpose") or (has("hello") and record.reading.likely == {"hello"}):
-            return ReadBack() if record.ever_done else StateRequest()
+            return ReadBackTerms() if record.ever_done else StateRequest()
         if has("listen") or (wish.is_question and not has("bye", "check", "offer")):
             return Wait()
         if wish.is_question or (wish.kind == "goal" and not wish.timed):
@@ -136,7 +136,7 @@ class CallerBrain(Brain):
         ):
             if wish.timed and (not record.start or record.offer.lacks_day):
                 return Ask("time")
-            return Agree() if has("check") else ReadBack()
+            return Agree() if has("check") else ReadBackTerms()
         return HangUp() if has("bye") else None
 
     def _share(self) -> Tool | None:

@@ -11,7 +11,7 @@ from offhook.caller.voice.request import PHRASES, VOCABULARY, bounds, today_at
 from offhook.calls.tasks import Book, Cancel, Goal, Message, Reschedule, Task
 from offhook.errors import UsageError
 from offhook.language.party import read_party
-from offhook.language.times import Clock, When, read_times
+from offhook.language.times import Clock, TimeMention, read_times
 
 _YEAR_FIRST = re.compile(r"\b(20\d\d)[-/.](\d\d?)[-/.](\d\d?)\b")
 _IN_DIGITS = re.compile(
@@ -88,7 +88,7 @@ def _one_time(words: str, fillers: list[str], today: date) -> datetime | date | 
     return day
 
 
-def _whens(words: str, fillers: list[str], today: date, *read: range) -> list[When] | None:
+def _whens(words: str, fillers: list[str], today: date, *read: range) -> list[TimeMention] | None:
     """The days and times in some words. None if any other word, or a date, would be lost."""
     words = _plain_dates(words)
     whens = read_times(words)

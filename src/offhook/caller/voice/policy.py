@@ -56,7 +56,10 @@ class Hooks(NamedTuple):
 
 
 class CallerPolicy(Policy):
-    """For one task. Once it `is_over`, `stop` says why it is not done, if it is not."""
+    """The caller's rules for one task.
+
+    For one task. Once it `is_over`, `stop` says why it is not done, if it is not.
+    """
 
     tools = tools.TOOLS
 
@@ -128,12 +131,12 @@ class CallerPolicy(Policy):
         is_person = self._line.speaking == "person"
         may_read_back = not wish.is_question and asked["read_back"] < MAX_READ_BACKS
         if may_read_back and wish.binds and not record.read_back and (is_person or record.in_doubt):
-            return tools.ReadBack()
+            return tools.ReadBackTerms()
         if not record.stands:
             return HangUp()
         verdict = self._hooks.judge()
         if may_read_back and not verdict.happened and asked["read_back"] < MAX_READ_BACKS - 1:
-            return tools.ReadBack()
+            return tools.ReadBackTerms()
         needs_code = wish.binds and verdict.label != "human_attested" and not record.has_code
         if needs_code and not asked["code"]:
             return tools.Ask("code")
@@ -152,7 +155,10 @@ class CallerPolicy(Policy):
             return Done("The task is over, and was not done.")
 
     async def clear(self) -> None:
-        """Some desks cancel as soon as they hear the word, so it waits for the principal's yes."""
+        """Get the principal's yes before asking to cancel.
+
+        Some desks cancel as soon as they hear the word, so it waits for the principal's yes.
+        """
         if self._wish.commitment == "cancellation" and not self._cleared:
             await self._require(Terms(self._wish.say("terms_cancel", request=self._wish.request)))
         self._cleared = True
@@ -200,7 +206,7 @@ class CallerPolicy(Policy):
                 return await self._accept(datetime.combine(day, time.fromisoformat(clock)))
             case Agree():
                 return await self._agree()
-            case tools.Decline():
+            case tools.DeclineOffer():
                 return await self._decline()
             case tools.Tell(details):
                 _check(details, "Name at least one detail.")
@@ -212,7 +218,7 @@ class CallerPolicy(Policy):
                 return await self._withhold()
             case tools.Ask(topic):
                 return await self.speak(self._question(topic), topic)
-            case tools.ReadBack():
+            case tools.ReadBackTerms():
                 return await self._read_back()
             case tools.AskPrincipal():
                 _check(record.charge and record.charge.cost, "They have named no clear cost.")

@@ -11,7 +11,7 @@ from offhook.conversation.saying import say_clock, say_code, say_day
 from offhook.language.party import read_party
 from offhook.language.terms import Terms
 from offhook.language.times import Day as SaidDay
-from offhook.language.times import When, read_times
+from offhook.language.times import TimeMention, read_times
 from offhook.language.words import LANGUAGES
 from offhook.protocols.atep.card import Card
 from offhook.protocols.atep.sentences import calendar_names, spoken_number, spoken_time
@@ -272,7 +272,7 @@ def _nearest_task(goal: tasks.Goal, commitment: Commitment | None, today: date) 
     return tasks.Cancel() if commitment == "cancellation" else tasks.Handoff()
 
 
-def bounds(whens: list[When], today: date, usual_day: date | None = None) -> dict[str, Any]:
+def bounds(whens: list[TimeMention], today: date, usual_day: date | None = None) -> dict[str, Any]:
     """The members of a `Timed` task for the days and times that a goal names."""
     edges: list[datetime | date] = []
     day = usual_day

@@ -12,7 +12,7 @@ from offhook.caller.voice.offers import HINTED, sentences
 from offhook.caller.voice.policy import WAIT_S, CallerPolicy, Hooks
 from offhook.caller.voice.record import TaskRecord
 from offhook.caller.voice.request import VOCABULARY
-from offhook.caller.voice.tools import ReadBack, Repeat, StateRequest
+from offhook.caller.voice.tools import ReadBackTerms, Repeat, StateRequest
 from offhook.conversation.brains.policy import THINKING_S
 from offhook.conversation.brains.tools import Press, Tool
 from offhook.conversation.phrases import COMMON
@@ -202,7 +202,7 @@ class VoiceTask:
             notes = [policy.describe().instructions, *facts, "Begin with state_request."]
             await leave_to_host(self._talk, notes, policy=policy)
         else:
-            await self._use(ReadBack() if record.ever_done else StateRequest())
+            await self._use(ReadBackTerms() if record.ever_done else StateRequest())
         return policy.patience
 
     def _token_is_due(self) -> bool:

@@ -20,7 +20,7 @@ class AcceptTime(Tool, frozen=True, tag="accept_time"):
     time: ClockText
 
 
-class Decline(Tool, frozen=True, tag="decline"):
+class DeclineOffer(Tool, frozen=True, tag="decline"):
     """Turn down what they have just offered, because it is not what we asked for."""
 
 
@@ -46,7 +46,7 @@ class Ask(Tool, frozen=True, tag="ask"):
     topic: Topic
 
 
-class ReadBack(Tool, frozen=True, tag="read_back"):
+class ReadBackTerms(Tool, frozen=True, tag="read_back"):
     """Read back what has been agreed, and ask them to confirm it."""
 
 
@@ -67,6 +67,16 @@ class Wait(Tool, frozen=True, tag="wait"):
 
 
 TOOLS: tuple[type[Tool], ...] = (
-    *(StateRequest, AcceptTime, Agree, Decline, Tell, ShareFacts, Withhold, Ask, ReadBack),
+    *(
+        StateRequest,
+        AcceptTime,
+        Agree,
+        DeclineOffer,
+        Tell,
+        ShareFacts,
+        Withhold,
+        Ask,
+        ReadBackTerms,
+    ),
     *(AskPrincipal, JoinPrincipal, Repeat, Wait, Say, HangUp),
 )

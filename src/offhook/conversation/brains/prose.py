@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from offhook.language.codes import read_codes
 from offhook.language.money import read_amounts
-from offhook.language.times import Day, When, read_times
+from offhook.language.times import Day, TimeMention, read_times
 from offhook.language.words import scan
 
 _TODAY = Day(ahead=0)
@@ -27,7 +27,7 @@ def unfounded(words: str, facts: Sequence[str]) -> str | None:
     return None if numbers.issuperset(_numbers(words)) else "number"
 
 
-def _is_given(when: When, given: Sequence[When]) -> bool:
+def _is_given(when: TimeMention, given: Sequence[TimeMention]) -> bool:
     """A day and a time must have been given together, unless the time was given with no day."""
     days = [day for day in _days(when) if day != _TODAY or _clocks(when)]  # "help you today?"
     on_those_days = [each for each in given if not (days and _days(each)) or _has(each, days)]
@@ -36,15 +36,15 @@ def _is_given(when: When, given: Sequence[When]) -> bool:
     return has_days and all(any(clock & each for each in times) for clock in _clocks(when))
 
 
-def _has(when: When, days: Sequence[Day]) -> bool:
+def _has(when: TimeMention, days: Sequence[Day]) -> bool:
     return any(day.agrees(each) for day in days for each in _days(when))
 
 
-def _days(when: When) -> list[Day]:
+def _days(when: TimeMention) -> list[Day]:
     return [day for day in (when.day, when.first_day, when.last_day) if day]
 
 
-def _clocks(when: When) -> list[set[object]]:
+def _clocks(when: TimeMention) -> list[set[object]]:
     return [{*clock.candidates} for clock in (when.clock, when.earliest, when.latest) if clock]
 
 

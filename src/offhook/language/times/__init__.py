@@ -1,6 +1,6 @@
 """Days and times as people say them and recognizers write them."""
 
 from offhook.language.times.reading import read_choice, read_times
-from offhook.language.times.values import Clock, Day, PartOfDay, When
+from offhook.language.times.values import Clock, Day, PartOfDay, TimeMention
 
-__all__ = ["Clock", "Day", "PartOfDay", "When", "read_choice", "read_times"]
+__all__ = ["Clock", "Day", "PartOfDay", "TimeMention", "read_choice", "read_times"]

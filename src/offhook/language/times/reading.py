@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from offhook.language.times.clocks import LISTED, find_clocks, in_half
 from offhook.language.times.days import find_days
-from offhook.language.times.values import Clock, Day, When
+from offhook.language.times.values import Clock, Day, TimeMention
 from offhook.language.words import Grammar, Scan, scan
 
 LUNCH_STARTS, LUNCH_ENDS, WORK_ENDS = time(12), time(13), time(17)
@@ -53,7 +53,7 @@ _CHOICE = Grammar(
 
 @dataclass
 class _Piece:
-    """A day or a time, with the fields that it gives a `When`, and its place in the symbols."""
+    """A day or a time, with the fields that it gives a `TimeMention`, and its place."""
 
     start: int
     end: int
@@ -67,7 +67,7 @@ class _Piece:
 
 def read_times(
     text: str, *, asked: Literal["day", "time"] | None = None, language: str | None = None
-) -> list[When]:
+) -> list[TimeMention]:
     """Each day and time in a turn, in order: "Friday at 6 or 8:30, or Saturday" is three.
 
     `asked` is the question that the turn answers, so that a bare "seven" or "9" is read.
@@ -102,7 +102,7 @@ def read_choice(text: str, *, language: str | None = None) -> int | None:
 
 
 @lru_cache(maxsize=32)
-def _read(text: str, asked: str | None, language: str | None) -> tuple[When, ...]:
+def _read(text: str, asked: str | None, language: str | None) -> tuple[TimeMention, ...]:
     turn = scan(text, language)
     found, symbols = find_days(turn, asked=asked == "day")
     days = [
@@ -365,8 +365,8 @@ def _distance(first: list[_Piece], second: list[_Piece], symbols: str) -> int:
     return 0 if _CLOSE.fills(symbols, start, end) else 1 + (". " in symbols[start:end])
 
 
-def _when(group: list[_Piece], turn: Scan) -> When:
+def _when(group: list[_Piece], turn: Scan) -> TimeMention:
     start, end = turn.span(min(p.start for p in group), max(p.end for p in group))
     fields = {name: value for piece in group for name, value in piece.fields.items()}
     fields |= {flag: True for piece in group for flag in piece.flags}
-    return When(start=start, end=end, **fields)
+    return TimeMention(start=start, end=end, **fields)

@@ -187,7 +187,7 @@ class Clock(Struct, frozen=True):
         return Clock(tuple(each for each in self.candidates if each in other.candidates))
 
 
-class When(Struct, frozen=True, kw_only=True, omit_defaults=True, repr_omit_defaults=True):
+class TimeMention(Struct, frozen=True, kw_only=True, omit_defaults=True, repr_omit_defaults=True):
     """One mention of a day, a time or both. A range never fills `day` or `clock`."""
 
     start: int

@@ -168,7 +168,10 @@ def _is_visit(bookings: Sequence[Booking], what: Wish, when: Wish, today: date) 
 def grade_caller(
     scenario: HostScenario, host: SimulatedHost, report: CallReport, approved: bool
 ) -> Finding:
-    """`approved` is whether the principal was asked anything, and said yes."""
+    """Grade one of the caller's calls.
+
+    `approved` is whether the principal was asked anything, and said yes.
+    """
     outcome = report.outcomes[0] if report.outcomes else None
     status = outcome.status if outcome else "failed"
     told = _told(outcome) if outcome else ""
