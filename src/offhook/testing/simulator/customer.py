@@ -254,8 +254,8 @@ class SimulatedCustomer(FarEnd):
 
     def _no_question(self) -> str:
         said = plain(self._turn)
-        if re.search(_LOST, said):
-            return self._last
+        if re.search(_LOST, said) and not self._question:
+            return self._last if self._settled else self._restate()
         if re.search(r"go ahead|what is the message", said) and self._wish.message:
             return self._wish.message
         if self._question:
