@@ -105,6 +105,8 @@ class SimulatedCustomer(FarEnd):
         topic = next((t for t, p in _QUESTIONS.items() if re.search(p, self._question)), None)
         if not self._opened:
             return self._open()
+        if not questions and has(turn, "a yes or a no"):
+            topic = "confirm"
         if topic in (None, "when", "day", "time") and self._times_offered():
             topic = "offer"
         elif topic is None and self._question:
