@@ -37,6 +37,8 @@ SUCCESSES = [
     {"statusCode": 200, "body": '{"bookingId": "b7"}'},
     {"content": [{"type": "text", "text": "Event created"}], "isError": False},
     {"success": True, "errors": [], "sms": {"success": False}},
+    {"success": True, "result": "The SMS could not be sent."},
+    "Booked. The contact already exists.",
     "{'booked': True}",
 ]
 OTHERS = [
@@ -76,6 +78,9 @@ OTHERS = [
     {"status": "error", "id": 3},
     {"statusCode": 200, "body": '{"error": "no such calendar"}'},
     {"id": "req_1", "message": "Invalid date"},
+    {"id": "req_1", "message": "Invalid email"},
+    {"success": True, "data": "Missing required parameter: email"},
+    {"status": "ok", "result": "Booking failed: no such contact"},
     {"available": False, "success": True},
     {"message": "Workflow was started"},
     {"results": [{"toolCallId": "t", "error": "timeout"}]},
@@ -120,7 +125,8 @@ def problem(*tools, commitment="booking", terms=FRIDAY_AT_SEVEN, started_at=MOND
     [
         *("save_call_summary", "add_to_followup", "send_booking_sms", "get_booking"),
         *("check_schedule", "schedule_callback", "create_contact", "endCall", "update_crm"),
-        "add_to_waitlist",
+        *("add_to_waitlist", "create_ticket", "create_booking_ticket", "current_time"),
+        *("booking_status", "schedule_lookup"),
     ],
 )
 def test_a_later_tool_hides_neither_a_failed_booking_nor_a_good_one(name, later):
@@ -137,6 +143,31 @@ def test_the_tool_must_be_one_for_this_kind_of_commitment():
     assert problem(cancel, book) is None
     assert problem(book, cancel, commitment="reschedule") is None
     assert "old booking" in problem(ToolCall("cancel", False), book, commitment="reschedule")
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        *("current_time", "weather", "create_ticket", "cancel_appointment", "delete_schedule"),
+        *("appointment_details", "next_slot", "schedule_search", "track_event", "calculator"),
+    ],
+)
+def test_a_tool_with_another_job_backs_no_booking(name):
+    result = '{"success": true, "id": 7, "time": "2027-01-04T10:00"}'
+    assert "no tool" in problem(ToolCall(name, True, "{}", result))
+
+
+def test_a_tool_whose_name_tells_nothing_backs_a_booking_by_its_arguments_or_its_result():
+    assert problem(ToolCall("acuity", True, '{"start": "2027-01-08T19:00"}')) is None
+    assert problem(ToolCall("acuity", True, None, "Booked")) is None
+    assert "no tool" in problem(ToolCall("webhook", True, None, "Appointment cancelled"))
+    assert "not 19:00" in problem(ToolCall("acuity", True, '{"start": "2027-01-08T18:00"}'))
+
+
+def test_a_tool_that_only_names_a_booking_does_not_make_up_for_one_that_failed_to_book():
+    failed, saved = ToolCall("book_appointment", False), ToolCall("save_appointment", True)
+    assert problem(failed, saved) == "book_appointment did not succeed"
+    assert problem(failed, ToolCall("reserve_table", True), saved) is None
 
 
 def test_the_last_try_decides_unless_it_only_repeats_one_that_worked():
@@ -215,6 +246,27 @@ def test_our_own_tool_does_not_back_what_another_business_says():
         "us: Great, it's booked.",
     )
     assert not judged(yes_bot, ("create_calendar_event", {}, "Created")).done
+
+
+@pytest.mark.parametrize(
+    ("tools", "done"),
+    [
+        ({"book_appointment": "Booked"}, True),
+        ({"book_appointment": "That slot is taken.", "create_ticket": {"id": 7}}, False),
+        ({"current_time": {"success": True, "now": "10:00"}}, False),
+        ({"cancel_appointment": {"success": True}}, False),
+    ],
+)
+def test_on_an_inbound_call_only_a_booking_tool_backs_a_booking(tools, done):
+    lines = (
+        "us: Elm Dental, how can I help?",
+        "them: Could I book a cleaning on Friday at 3 PM?",
+        "us: You're booked for Friday at 3 PM.",
+        "them: Great, thanks.",
+    )
+    called = ((name, {}, result) for name, result in tools.items())
+    verdict = judged(lines, *called, direction="inbound")
+    assert (verdict.happened, verdict.done) == (True, done)
 
 
 def test_a_system_prompt_about_questions_does_not_let_an_invented_booking_count():

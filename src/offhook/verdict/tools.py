@@ -62,6 +62,7 @@ _NOT_YET = _any(
     r"|sera|pas|ne|aucune?"
 )
 _SIDE_MATTER = _any(r"sms|e-?mail|text|notification|reminder|contact|lead|note|message|correo")
+_SENDING = _any(r"send|sending|sent|deliver\w*|envi[ao]\w*|envoy\w*")
 _SENTENCE_END = re.compile(r"[.!;\n]+(?:\s|$)|\n|, but ")
 
 
@@ -144,17 +145,19 @@ def _words_show(text: str, may_cancel: bool) -> bool | None:
     if _folded(text).strip(".!") == "ok":
         return True
     signs: list[bool | None] = []
+    complains = False  # "Invalid email" is why a booking failed, unless the rest says it was made
     for sentence in _SENTENCE_END.split(_HARMLESS.sub("", _folded(text))):
         undone = _SAYS_UNDONE.search(sentence)
         done = _SAYS_DONE.search(sentence) or undone or _SAYS_SUCCESS.search(sentence)
         aside = _SIDE_MATTER.search(sentence)
         if aside and not (done and done.re is not _SAYS_SUCCESS and done.start() < aside.start()):
+            complains |= bool(_TROUBLE.search(sentence) and not _SENDING.search(sentence))
             continue
         if _TROUBLE.search(sentence) or (done and done is undone and not may_cancel):
             signs.append(False)
         elif done:
             signs.append("?" not in sentence and not _NOT_YET.search(sentence[: done.start()]))
-    return _together(signs)
+    return False if complains and not signs else _together(signs)
 
 
 def _decoded(value: object) -> object:
@@ -188,6 +191,16 @@ _ASIDE = _any(
     r"|summarize|follow|followup|callback|crm|tags?|reminder|waitlist|feedback|survey|transcript"
     r"|language|skip|link|outcome|disposition|enviar|hold|policy"
 )
+_FOR_STAFF = _any(r"ticket|case|issue|task|escalat\w+|track|analytics")
+_FACTS = _any(
+    r"status|info|information|details|history|options|types|hours|next|upcoming|current|open|free"
+)
+_MAKES = _any(r"create|save|add|make|submit|confirm|set|insert|new|crear|creer")
+_PLUMBING = _any(
+    r"webhook|n n|zapier|zap|make|api|http|mcp|workflow|function|tool|action|execute|run|submit"
+    r"|confirm|finali[sz]e|commit"
+)
+"""Names that may stand for any job. "n n" is n8n without its digit."""
 _THING = (
     r"booking|appointment|appt|reservation|event|meeting|slot|table|class|visit|order|calendar"
     r"|cita|reserva|turno|rdv|rendez"
@@ -216,24 +229,40 @@ _CAN_DO: Mapping[Commitment | None, tuple[_Kind, ...]] = {
 
 def _kind_of(name: str) -> _Kind:
     """What a tool does, going by its name. `check_and_book` and `book_and_notify` both book."""
-    words = _folded(" ".join(re.findall(r"[A-Z]?[^\W\dA-Z_]+|[A-Z]+(?![a-z])", name)))
-    kinds = [_kind_of_step(step) for step in re.split(r" (?:and|then|y|et|with) ", words)]
+    steps = re.split(r" (?:and|then|y|et|with) ", _words_in(name))
+    kinds = [_kind_of_step(step) for step in steps]
     return next((kind for kind in kinds[::-1] if kind not in ("aside", "unknown")), kinds[-1])
+
+
+def _words_in(name: str) -> str:
+    return _folded(" ".join(re.findall(r"[A-Z]?[^\W\dA-Z_]+|[A-Z]+(?![a-z])", name)))
 
 
 def _kind_of_step(words: str) -> _Kind:
     looks, aside, thing = (each.search(words) for each in (_LOOKS, _ASIDE, _NAMES_A_THING))
+    plain = next((kind for kind, verbs in _PLAIN_VERBS if verbs.search(words)), None)
+    reports = _FACTS.search(words) and not (plain or _MAKES.search(words))
     for kind, verbs in _VERBS:
         verb = verbs.search(words)
         if verb and not (looks and looks.start() < verb.start()):
+            rest = words[verb.end() :].strip()
+            if _LOOKS.fullmatch(rest) or (reports and _FACTS.fullmatch(rest)):
+                return "aside"  # in `schedule_lookup` and `refund_status` it is a noun
+            if plain == "cancellation" and kind == "booking":
+                return plain
             # `schedule_callback` books nothing, but `book_patient_appointment` does.
             is_main = not aside or (thing and verb.start() < aside.start() < thing.start())
             if is_main or (aside and aside[0] in _PEOPLE):
                 return kind
-    if looks or (aside and not (thing and aside[0] in _PEOPLE)):
+    if (
+        looks
+        or reports
+        or _FOR_STAFF.search(words)
+        or (aside and not (thing and aside[0] in _PEOPLE))
+    ):
         return "aside"
     if thing:
-        return next((kind for kind, verbs in _PLAIN_VERBS if verbs.search(words)), "booking")
+        return plain or "booking"
     return "unknown"
 
 
@@ -256,10 +285,13 @@ def check_tools(
     tools = call.tool_calls or ()
     kinds = [_kind_of(tool.name) for tool in tools]
     named = [n for n, kind in enumerate(kinds) if kind in _CAN_DO.get(commitment, ())]
-    places = named or [n for n, kind in enumerate(kinds) if kind == "unknown"]
+    unknown = (n for n, kind in enumerate(kinds) if kind == "unknown")
+    places = named or [n for n in unknown if _may_have_done_it(tools[n], commitment, terms)]
     if not places:
         return ToolCheck(None, "it called no tool that could do it")
-    last = tools[places[-1]]
+    # `save_booking` only names the thing, and does not make up for a failed `book`.
+    outright = [tools[n] for n in places if _has_its_verb(tools[n].name)]
+    last = outright[-1] if outright and not outright[-1].succeeded else tools[places[-1]]
     # A model may send one request twice, and the second then finds the slot taken.
     repeats = (tools[n] for n in places if tools[n].name == last.name and last.arguments)
     tool = next((t for t in repeats if t.succeeded and t.arguments == last.arguments), last)
@@ -276,6 +308,27 @@ def check_tools(
     return ToolCheck(tool, problem, bool(named))
 
 
+def _has_its_verb(name: str) -> bool:
+    return any(verbs.search(_words_in(name)) for _, verbs in _VERBS)
+
+
+def _may_have_done_it(
+    tool: ToolCall, commitment: Commitment | None, terms: AgreedTerms | None
+) -> bool:
+    """A name that tells nothing needs more than success, which `current_time` has too."""
+    result = _folded(tool.result or "")
+    if _SAYS_UNDONE.search(result):
+        return commitment != "booking"
+    if _PLUMBING.search(_words_in(tool.name)) or _SAYS_COMMITTED.search(result):
+        return True
+    days, times, _, _ = _terms_given(tool, None)
+    return bool(terms and days and times)
+
+
+_SAYS_COMMITTED = _any(
+    r"booked|(re)?scheduled|reserved|refunded|paid|(booking|appointment|reservation) ?id"
+    r"|(reserv|(re)?agend)ad[ao]|reservee"
+)
 _OTHER_TIME = _any(
     r"end|ends|until|to|old|original|current|previous|existing|from|birth|birthday|birthdate|dob"
     r"|created|now|today|out|checkout|departure|return|duration|zone|timezone|call|nacimiento"
@@ -287,7 +340,15 @@ _CLOCK = re.compile(r"(\d\d?)(?::(\d\d))?(?::\d\d)? ?(?:([ap])\.?m\.?)?", re.IGN
 
 
 def _wrong_arguments(tool: ToolCall, terms: AgreedTerms, started: datetime | None) -> str | None:
-    """Only values that can mean one thing are compared: ISO dates, clock times and numbers."""
+    days, times, party, note = _terms_given(tool, started)
+    wrong = differences(terms, days, times, party, started.date() if started else None)
+    return " and ".join(wrong) + note if wrong else None
+
+
+def _terms_given(
+    tool: ToolCall, started: datetime | None
+) -> tuple[list[date], list[time], int | None, str]:
+    """Only values that can mean one thing: ISO dates, clock times and a party. Then a remark."""
     days: list[date] = []
     times: list[time] = []
     party, note = None, ""
@@ -308,8 +369,7 @@ def _wrong_arguments(tool: ToolCall, terms: AgreedTerms, started: datetime | Non
                 times += [moment.time()] if moment.time() != time() else []
             elif (clock := _CLOCK.fullmatch(text)) and (clock[2] or clock[3]):
                 times += _readings(int(clock[1]), int(clock[2] or 0), clock[3], clock[1])
-    wrong = differences(terms, days, times, party, started.date() if started else None)
-    return " and ".join(wrong) + note if wrong else None
+    return days, times, party, note
 
 
 def _readings(hour: int, minute: int, half: str | None, written: str) -> list[time]:
