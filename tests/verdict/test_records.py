@@ -188,6 +188,14 @@ def test_a_booking_reads_the_same_however_it_was_saved(load, name):
     assert {"Dana", "Whitlock"} <= set(entry.name.replace(",", "").split())
 
 
+@pytest.mark.parametrize("heading", ["Cancelled At", "canceledAt", "Cancellation date", "Canceled"])
+def test_a_date_of_cancellation_marks_a_booking_as_cancelled(load, heading):
+    cells = "2030-03-12T09:00:00Z", "3/12/30", "", "NULL", "0000-00-00 00:00:00"
+    rows = (f"2030-03-15,Lee,{cell}" for cell in cells)
+    records = load("\n".join([f"date,name,{heading}", *rows]))
+    assert [each.cancelled for each in records.entries] == [True, True, False, False, False]
+
+
 def test_a_calendar_names_its_own_zone_and_repeats_events(load):
     lesson = "DTSTART:20300302T000000Z\nRRULE:FREQ=WEEKLY\nEXDATE:20300309T000000Z\nSUMMARY:Dana"
     ends = (f"DTSTART;VALUE=DATE:203003{day}\nSUMMARY:Closed" for day in ("05", "20"))

@@ -43,6 +43,8 @@ _COLUMNS = {
     "party": "party, party size, guests, covers, people, pax, size, personas, couverts",
     "status": f"status, {_each(_WHAT, 'status')}, state, estado, statut",
     "cancelled": "cancelled, canceled, is cancelled, is canceled",
+    "cancelled on": "cancelled at, canceled at, cancelled on, canceled on, date cancelled, "
+    "date canceled, cancellation date, cancellation time, deleted at",
 }
 _CANCELLED = re.compile(r"cancel|annul|anul|delet|void|declin|reject")
 _UNSETTLED = re.compile(
@@ -52,6 +54,7 @@ _CLOCK = re.compile(
     r"(\d\d?)(?:[:h.](\d\d)?(?::\d\d)?)? ?(?:([ap])\.? ?m?\.?)?(?: ?(?:[-\u2013]|to) ?\d.*)?",
     re.IGNORECASE,
 )
+_A_DATE = re.compile(r"[1-9]\d{3}|[1-9]\d?[/.]\d")
 _HAS_TIME = re.compile(r"\d[:h]\d\d|\d ?[ap]\.?m|^\d{9,}|^\d{5}\.\d", re.IGNORECASE)
 
 
@@ -101,6 +104,7 @@ def _entry(place: str, row: dict[str, str], zone: tzinfo | None, order: DateOrde
     moment = on_own_clock(read_moment(written, order), zone)
     status = " ".join(words_of(row.get("status", "")))
     party = re.match(r"\d{1,4}", row.get("party", ""))
+    ended = _A_DATE.search(f"{row.get('cancelled', '')} {row.get('cancelled on', '')}")
     parts = (row.get("first"), row.get("last"))
     return Entry(
         place=place,
@@ -110,7 +114,7 @@ def _entry(place: str, row: dict[str, str], zone: tzinfo | None, order: DateOrde
         numbers=frozenset(filter(None, [number_key(row.get("number"))])),
         codes=frozenset(filter(None, [code_key(row.get("code"))])),
         party=int(party[0]) if party else None,
-        cancelled=bool(_CANCELLED.search(status) or as_claim(row.get("cancelled"))),
+        cancelled=bool(_CANCELLED.search(status) or as_claim(row.get("cancelled")) or ended),
         unsettled=status if _UNSETTLED.search(status) else None,
     )
 
