@@ -23,6 +23,10 @@ from tests.support.outside import radicale as radicale
 
 pytestmark = [pytest.mark.peers, pytest.mark.parametrize("vendor", ["vapi"])]
 
+RENAME = """<propertyupdate xmlns="DAV:">
+<set><prop><displayname>{}</displayname></prop></set>
+</propertyupdate>"""
+
 
 def booking_call(stand_in, id, hour=7):
     lines = [
@@ -109,6 +113,11 @@ async def test_a_caldav_calendar_is_read_for_an_account_and_for_the_command(
         start = datetime.combine(tomorrow(), time(19))
         await app.put(f"DTSTART:{start:%Y%m%dT%H%M%SZ} SUMMARY:Table DESCRIPTION:463-555-0100")
         assert await record() == "found"
+        other = await CalendarApp(runtime.fetcher, radicale).create()
+        for each, name in (app, "Tables"), (other, "Birthdays"):
+            await each.send("PROPPATCH", body=RENAME.format(name).encode())
+        assert await record(radicale, calendar="tables") == "found"
+        assert await record(radicale, calendar="birthdays") == "missing"
         with pytest.raises(PeerError, match="not a calendar"):
             await record(radicale)
         with pytest.raises(PeerError, match="password"):

@@ -227,7 +227,7 @@ def _calendar(url: str) -> "CalendarAddress":
     from offhook.integrations.calendar_records import CalendarAddress
 
     login = os.environ.get("CALDAV_USERNAME"), os.environ.get("CALDAV_PASSWORD")
-    address = CalendarAddress(url, *login)
+    address = CalendarAddress(url, *login, os.environ.get("CALDAV_CALENDAR"))
     address.check()
     return address
 

@@ -2,8 +2,6 @@
 
 import asyncio
 import hashlib
-from collections.abc import Iterator
-from xml.etree import ElementTree
 
 from icalendar import Calendar
 from msgspec import structs
@@ -14,21 +12,14 @@ from offhook.business.desk.ledger import Ledger, open_ledger
 from offhook.business.desk.schedule import Busy, Occupied, Schedule, ScheduleSettings
 from offhook.errors import PeerError, SettingsError
 from offhook.integrations.caldav import events as events
-from offhook.integrations.caldav.client import CALDAV, DAV, XML, CalDavClient, understood
+from offhook.integrations.caldav.client import CalDavClient, understood
 from offhook.integrations.caldav.discovery import confirm_calendar, find_calendar
 from offhook.integrations.desk_settings import CalDavSettings
-from offhook.integrations.outside_desk import OutsideDesk
+from offhook.integrations.outside_desk import MAX_REPLY_BYTES, OutsideDesk
 from offhook.runtime.context import Runtime
 from offhook.runtime.net.fetch import Fetcher
 
 _ICS = {"Content-Type": "text/calendar; charset=utf-8"}
-_EVENTS_BETWEEN = """<calendar-query xmlns="urn:ietf:params:xml:ns:caldav" xmlns:d="DAV:">
-<d:prop><calendar-data/></d:prop>
-<filter><comp-filter name="VCALENDAR"><comp-filter name="VEVENT">
-<time-range start="{:%Y%m%dT%H%M%SZ}" end="{:%Y%m%dT%H%M%SZ}"/>
-</comp-filter></comp-filter></filter>
-</calendar-query>"""
-
 _WRITTEN, _GONE, _CHANGED = (200, 201, 204), (404, 410), 412
 
 
@@ -40,7 +31,15 @@ class CalDavDesk(OutsideDesk):
         for name in settings.provider_calendars:
             if not schedule.named(name):
                 raise SettingsError(f"`provider_calendars` has {name!r}, but `providers` does not.")
-        self._client, self._settings = CalDavClient(fetcher, settings), settings
+        self._settings = settings
+        self._client = CalDavClient(
+            fetcher,
+            settings.username,
+            settings.password,
+            settings.oauth,
+            timeout_seconds=settings.timeout_seconds,
+            max_bytes=MAX_REPLY_BYTES,
+        )
         self._found: str | None = None
         self._confirmed: set[str] = set()
 
@@ -57,15 +56,14 @@ class CalDavDesk(OutsideDesk):
         if url not in self._confirmed:
             await confirm_calendar(self._client, url)
             self._confirmed.add(url)
-        query = _EVENTS_BETWEEN.format(*events.widened(*span)).encode()
-        reply = await self._client.request("REPORT", url, (207,), query, XML | {"Depth": "1"})
+        files = await self._client.events_between(url, *events.widened(*span))
         all_day_is_busy = self._settings.all_day_events == "busy"
 
         def read() -> list[Occupied]:
             with understood():
                 return [
                     each
-                    for ics in _calendar_data(reply.body)
+                    for ics in files
                     for each in events.occupied_times(
                         ics, span, self.schedule.zone, all_day_is_busy
                     )
@@ -140,17 +138,6 @@ class CalDavDesk(OutsideDesk):
 
     async def _url(self, reference: str) -> str:
         return f"{(await self._calendar()).rstrip('/')}/{self._uid(reference)}.ics"
-
-
-def _calendar_data(multistatus: bytes) -> Iterator[bytes]:
-    root = ElementTree.fromstring(multistatus)
-    if root.tag != f"{DAV}multistatus":
-        raise PeerError("The CalDAV server did not answer with a list of events.")
-    for response in root.iter(f"{DAV}response"):
-        if ics := response.findtext(f".//{CALDAV}calendar-data"):
-            yield ics.encode()
-        elif " 507 " in response.findtext(f"{DAV}status", ""):
-            raise PeerError("The CalDAV server cut its list of events short.")
 
 
 async def open_caldav_desk(

@@ -4,6 +4,7 @@ import asyncio
 import base64
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import datetime
 from urllib.parse import urlencode
 from xml.etree import ElementTree
 
@@ -11,17 +12,22 @@ import msgspec
 from msgspec import Struct
 
 from offhook.errors import PeerError
-from offhook.integrations.desk_settings import CalDavSettings, OAuthSettings
-from offhook.integrations.outside_desk import MAX_REPLY_BYTES
+from offhook.integrations.desk_settings import OAuthSettings
 from offhook.runtime.net.fetch import Fetcher, Reply
 
 DAV, CALDAV = "{DAV:}", "{urn:ietf:params:xml:ns:caldav}"
 XML = {"Content-Type": "application/xml; charset=utf-8"}
 
+_EVENTS_BETWEEN = """<calendar-query xmlns="urn:ietf:params:xml:ns:caldav" xmlns:d="DAV:">
+<d:prop><calendar-data/></d:prop>
+<filter><comp-filter name="VCALENDAR"><comp-filter name="VEVENT">
+<time-range start="{:%Y%m%dT%H%M%SZ}" end="{:%Y%m%dT%H%M%SZ}"/>
+</comp-filter></comp-filter></filter>
+</calendar-query>"""
 _FORM = {"Content-Type": "application/x-www-form-urlencoded", "Accept": "application/json"}
 _UNAUTHORIZED = 401
 _HINTS = {
-    403: " Check that this user may read and write the calendar.",
+    403: " Check that this user may read the calendar, and write it if bookings go there.",
     404: " Check the calendar's URL.",
 }
 _GRANT_HINTS = {
@@ -36,10 +42,21 @@ class _Grant(Struct):
 
 
 class CalDavClient:
-    def __init__(self, fetcher: Fetcher, settings: CalDavSettings) -> None:
-        self._fetcher, self._settings = fetcher, settings
-        login = base64.b64encode(f"{settings.username}:{settings.password}".encode()).decode()
-        self._login = "" if settings.oauth else f"Basic {login}"
+    def __init__(
+        self,
+        fetcher: Fetcher,
+        username: str | None,
+        password: str | None,
+        oauth: OAuthSettings | None = None,
+        *,
+        timeout_seconds: float,
+        max_bytes: int,
+    ) -> None:
+        """With neither `username` nor `oauth`, it does not sign in."""
+        self._fetcher, self._oauth = fetcher, oauth
+        self._timeout, self._max_bytes = timeout_seconds, max_bytes
+        login = base64.b64encode(f"{username}:{password or ''}".encode()).decode()
+        self._login = f"Basic {login}" if username else ""
         self._renewing = asyncio.Lock()
 
     async def request(
@@ -51,11 +68,12 @@ class CalDavClient:
         headers: dict[str, str] | None = None,
     ) -> Reply:
         async def send(login: str) -> Reply:
-            signed = {"Authorization": login, **(headers or {})}
-            timeout = self._settings.timeout_seconds
-            return await self._fetcher.request(method, url, body, signed, timeout, MAX_REPLY_BYTES)
+            signed = ({"Authorization": login} if login else {}) | (headers or {})
+            return await self._fetcher.request(
+                method, url, body, signed, self._timeout, self._max_bytes
+            )
 
-        oauth, login = self._settings.oauth, self._login
+        oauth, login = self._oauth, self._login
         if oauth and not login:
             login = await self._renewed(oauth, login)
         reply = await send(login)
@@ -66,6 +84,13 @@ class CalDavClient:
                 f"The CalDAV server answered {method} with HTTP {reply.status}.{self._hint(reply)}"
             )
         return reply
+
+    async def events_between(self, url: str, start: datetime, end: datetime) -> list[bytes]:
+        """The iCalendar file of each event in a calendar between two times in UTC."""
+        query = _EVENTS_BETWEEN.format(start, end).encode()
+        reply = await self.request("REPORT", url, (207,), query, XML | {"Depth": "1"})
+        with understood():
+            return await asyncio.to_thread(lambda: list(_calendar_data(reply.body)))
 
     async def _renewed(self, oauth: OAuthSettings, stale: str) -> str:
         """A new access token (RFC 6749, section 6), unless another request has just got one."""
@@ -82,7 +107,7 @@ class CalDavClient:
             "client_secret": oauth.client_secret,
         }
         reply = await self._fetcher.request(
-            "POST", oauth.token_url, urlencode(form).encode(), _FORM, self._settings.timeout_seconds
+            "POST", oauth.token_url, urlencode(form).encode(), _FORM, self._timeout
         )
         try:
             grant = msgspec.json.decode(reply.body, type=_Grant)
@@ -96,11 +121,22 @@ class CalDavClient:
     def _hint(self, reply: Reply) -> str:
         if reply.status != _UNAUTHORIZED:
             return _HINTS.get(reply.status, "")
-        if self._settings.oauth:
+        if self._oauth:
             return " Check that `refresh_token` was granted access to calendars."
         if reply.headers.get("WWW-Authenticate", "").lower().startswith("bearer"):
             return " It asks for OAuth: give `oauth` in place of `username` and `password`."
         return " Check `username` and `password`."
+
+
+def _calendar_data(multistatus: bytes) -> Iterator[bytes]:
+    root = ElementTree.fromstring(multistatus)
+    if root.tag != f"{DAV}multistatus":
+        raise PeerError("The CalDAV server did not answer with a list of events.")
+    for response in root.iter(f"{DAV}response"):
+        if ics := response.findtext(f".//{CALDAV}calendar-data"):
+            yield ics.encode()
+        elif any(" 507 " in (status.text or "") for status in response.iter(f"{DAV}status")):
+            raise PeerError("The CalDAV server cut its list of events short.")
 
 
 @contextmanager

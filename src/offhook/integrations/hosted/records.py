@@ -79,7 +79,7 @@ class RecordChecker:
         is_fresh = began + SETTLED_SECONDS < self._held_at > now - REUSED_SECONDS
         if self._held and is_fresh and self._held.first <= first and last <= self._held.last:
             return self._held
-        address = CalendarAddress(ours.url or "", ours.username, ours.password)
+        address = CalendarAddress(ours.url or "", ours.username, ours.password, ours.calendar)
         fetched = await fetch_records(self._fetcher, address, (first - EARLIER, last), self._zone)
         self._held, self._held_at = fetched, now
         return fetched

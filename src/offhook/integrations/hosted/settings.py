@@ -21,6 +21,7 @@ class RecordsSettings(Table):
     url: Secret | None = None  # a calendar's private feed has its key in its path
     username: str | None = None
     password: Secret | None = None
+    calendar: str | None = None
     dates: Literal["dmy", "mdy"] | None = None
 
     def __post_init__(self) -> None:
