@@ -116,6 +116,15 @@ async def test_a_restaurant_changes_its_sitting_and_adds_a_table(restaurant):
     assert restaurant.business.card.service("table-12").duration_minutes == 120
 
 
+async def test_an_edit_that_would_copy_another_item_is_refused_and_not_called_saved(restaurant):
+    before = restaurant.business.settings
+    second = before.desk.tables[1]
+
+    page = await edit(restaurant, "Save", '"tables"', name=second.name, seats=str(second.seats))
+
+    assert "already" in page.alert and restaurant.business.settings == before
+
+
 async def test_an_edit_outlasts_a_restart_until_the_file_is_changed_after_it(world):
     config = world.config("clinic.example", business={**CLINIC, **SALON})
     desk = structs.replace(config.business.desk, hours={"daily": "08:00-20:00"})

@@ -66,8 +66,10 @@ async def _edit_list(
     items, key = parts[part], form.get("key")
     old = next((item for item in items if key_of(item) == key), None)
     new = None if form.get("do") == "remove" else _READERS[part](form, old or {}, parts)
-    if new in items or (new is None and old is None):  # as when a form is sent twice
+    if new == old or (old is None and new in items):  # as when a form is sent twice
         return {}
+    if new in items:
+        raise InputError("There is one just like that already.")
     if key and form.get("seen") != fingerprint(old):
         raise EditIsStale
     edited = [new if item is old else item for item in items] if old else [*items, new]
