@@ -185,6 +185,24 @@ async def test_a_webhook_that_is_down_gets_only_the_latest_news_and_then_staff_d
         assert word in text_of(notice, structs.replace(salon.settings, language=language))
 
 
+@pytest.mark.parametrize(("status", "tell"), [(503, False), (200, True)])
+async def test_a_corrected_number_gets_the_text_and_the_wrong_one_gets_no_more(
+    world, hook, status, tell
+):
+    salon, hook.status = await world.business(**SALON, texts=hook.table), status
+    booking = await move(salon, await book(salon, f"{FRIDAY} 10:00"), f"{FRIDAY} 11:00")
+    await asyncio.sleep(30)
+    earlier = len(hook.of("text"))
+
+    corrected = structs.replace(booking, contact="+14635550177")
+    await FrontDesk(salon).save(corrected, booking, tell=tell)
+    hook.status = 200
+    await asyncio.sleep(120)
+
+    later = [(text["to"], text["outcome"]) for text in hook.of("text")[earlier:]]
+    assert later == [("+14635550177", "rescheduled")]
+
+
 async def test_texts_with_nothing_to_send_them_are_refused(world):
     with pytest.raises(msgspec.ValidationError, match=r"or a \[twilio\] table"):
         world.config("clinic.example", business={**CLINIC, "texts": {}})

@@ -36,7 +36,8 @@ class FrontDesk:
             elif self._is_move(saw, booking):
                 await self._announce(tx, "rescheduled", booking, tell)
             elif (saw.name, saw.contact) != (booking.name, booking.contact):
-                await self._readdress(tx, booking)
+                resend = tell and booking.start > clock.now()
+                await self._business.customers.readdress(tx, booking, resend=resend)
 
         return await self.calendar.put_by_hand(wanted, saw, follow, insist=insist)
 
@@ -73,8 +74,3 @@ class FrontDesk:
         await changes.account(tx, business, change, done=True)
         if tell and span_of(booking)[1] > clock.timestamp():
             await business.customers.tell(tx, outcome, booking, or_ring=outcome != "booked")
-
-    async def _readdress(self, tx: Transaction, booking: Booking) -> None:
-        """What staff had yet to tell them goes to the corrected number."""
-        if waiting := await self._business.inbox.waiting_notice(tx, booking.reference):
-            await self._business.customers.tell(tx, waiting.outcome, booking, or_ring=True)

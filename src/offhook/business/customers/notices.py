@@ -82,6 +82,20 @@ class CustomerNotices:
         elif or_ring:
             await business.inbox.add_notice(tx, notice)
 
+    async def readdress(self, tx: Transaction, booking: Booking, *, resend: bool) -> None:
+        """A corrected name or number gets what had yet to be told, and with `resend` any text."""
+        notice = await self._business.inbox.waiting_notice(tx, booking.reference)
+        row = await tx.one(
+            "SELECT standing, notice FROM business_texts WHERE business = ? AND reference = ?",
+            *(self._business.key, booking.reference),
+        )
+        if row and not notice:
+            texted = msgspec.json.decode(row[1], type=CustomerNotice)
+            if texted.contact != booking.contact and (resend or row[0] in ("queued", "sending")):
+                notice = texted
+        if notice:
+            await self.tell(tx, notice.outcome, booking, or_ring=True)
+
     async def _withdraw(self, tx: Transaction, reference: str) -> None:
         await self._business.inbox.drop_notice(tx, reference)
         await tx.execute(
