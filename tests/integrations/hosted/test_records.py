@@ -75,7 +75,7 @@ async def test_one_record_backs_one_call_across_restarts(
                 await asyncio.sleep(20)
 
     notices = [(n["type"], n["party"], n["data"]["id"], n["data"]["record"]) for n in hook.taken]
-    assert notices == [
+    assert sorted(notices) == [  # one that a stop cut short is sent again later
         ("record", "hosted:vapi", "again", "ambiguous"),
         ("record", "hosted:vapi", "shifted", "differs"),
     ]
