@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c requirements/pins.txt
 
-.PHONY: demo test test-peers check evaluate fuzz soak
+.PHONY: demo test test-peers check manual evaluate fuzz soak
 
 demo: .venv/.demo
 	$(BIN)/offhook demo
@@ -15,11 +15,15 @@ test-peers: .venv/.peers
 	$(BIN)/pytest -q -n 3 --dist worksteal -m "peers and not alone" -rsfE
 	$(BIN)/pytest -q -m alone -rsfER
 
-check: .venv/.peers
+check: .venv/.peers manual
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Into site/. A broken link, or a page that mkdocs.yml leaves out, fails it.
+manual: .venv/.peers
+	$(BIN)/mkdocs build
 
 evaluate: .venv/.test
 	$(BIN)/python -m evaluation report
@@ -29,7 +33,7 @@ soak: .venv/.peers
 
 fuzz: .venv/.test
 	$(INSTALL) atheris
-	for parser in frames tokens envelopes jws transcripts socket_frames; do \
+	for parser in frames tokens envelopes jws transcripts bookings tool_results socket_frames; do \
 		$(BIN)/python -m tests.fuzz.run $$parser 600 || exit; \
 	done
 

@@ -82,3 +82,11 @@ def test_every_setting_and_extra_is_listed():
 
 def test_the_state_diagram_is_the_state_table():
     assert code_blocks("architecture.md", "mermaid") == [f"stateDiagram-v2\n{state_diagram()}"]
+
+
+def test_the_architecture_names_every_package_and_only_paths_that_exist():
+    source = ROOT / "src" / "offhook"
+    named = set(re.findall(r"`([\w/]+(?:/|\.py))`", text("architecture.md")))
+
+    assert [path for path in named if not (source / path).exists()] == []
+    assert {f"{each.parent.name}/" for each in source.glob("*/__init__.py")} <= named
