@@ -30,6 +30,8 @@ plugins:
           paths: [src]
           options:
             filters: ["!^_"]
+            inherited_members: true
+            members_order: source
             show_if_no_docstring: true
             show_root_full_path: false
             show_root_heading: true

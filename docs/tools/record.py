@@ -17,6 +17,7 @@ COMMANDS = {  # each with the seconds between two lines of its output
 }
 COLUMNS, COLUMN_PX, ROW_PX, MARGIN_PX = 100, 8.5, 19, 16
 COMMAND_SECONDS = 1.2
+TERMINAL = {"FORCE_COLOR": "1", "TTY_INTERACTIVE": "0", "TERM": "xterm", "COLUMNS": str(COLUMNS)}
 STYLE = """
 text { font: 14px ui-monospace, Menlo, Consolas, monospace; fill: #e6edf3; white-space: pre }
 @media (prefers-reduced-motion: no-preference) { text { animation: show 0.1s backwards } }
@@ -27,14 +28,15 @@ console = Console()
 
 def rows():
     """Each row of the screen, with the seconds until the next."""
-    environment = {**os.environ, "FORCE_COLOR": "1", "TERM": "xterm", "COLUMNS": str(COLUMNS)}
+    environment = os.environ | TERMINAL
     for command, pause in COMMANDS.items():
         yield Text(f"$ {command}", "bold cyan"), COMMAND_SECONDS
         printed = subprocess.check_output(
             [sys.executable, "-m", *command.split()], cwd=ROOT, env=environment, text=True
         )
-        for row in Text.from_ansi(printed.rstrip()).wrap(console, COLUMNS):
-            yield row, pause
+        for row in Text.from_ansi(printed).wrap(console, COLUMNS):
+            if row.plain:
+                yield row, pause
         yield Text(), COMMAND_SECONDS
 
 
