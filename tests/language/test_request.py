@@ -119,6 +119,11 @@ def test_a_day_that_was_ruled_out_is_not_wanted():
     assert record.standing.state == "changed"
 
 
+def test_all_set_after_word_of_another_booking_books_nothing():
+    said = "B side_done | You already have one.", "C no | Leave it.", "B done | You're all set."
+    assert after(*said, goal="Book a check-up").standing.happened is False
+
+
 def test_tomorrow_is_in_doubt_against_a_weekday_until_the_calls_date_is_known():
     told = "B done | You're booked for tomorrow."
 

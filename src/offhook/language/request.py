@@ -70,6 +70,7 @@ class RequestRecord:
         self._unwanted: tuple[Item, bool] | None = None
         self._setback = Standing("open")
         self._met = 0.0
+        self._heard_of_another = False
         self._last: dict[Role, Reading] = {"caller": Reading({}, 0.0), "business": Reading({}, 0.0)}
         self._unanswered: set[Act] = set()  # what the business has done since the caller spoke
 
@@ -83,6 +84,10 @@ class RequestRecord:
         if self._unwanted:
             item, is_certain = self._unwanted
             return Standing("changed" if is_certain else "doubtful", turn, item)
+        is_booking = self._commitment in ("booking", "reschedule")
+        if is_booking and self._heard_of_another and self._agreed == Terms():
+            # "All set", with no day or time ever named, is about the profile or the old booking.
+            return Standing("open")
         is_sure = self._met >= 0.5 and (self._met + confidence) / 2 >= CONFIRMED
         return Standing("confirmed" if is_sure else "doubtful", turn)
 
@@ -147,6 +152,7 @@ class RequestRecord:
 
     def _hear_business(self, turn: int, text: str, reading: Reading) -> None:
         confidence = self._confidence(reading)
+        self._heard_of_another |= not self._confirmed and reading.has("side_done", at_least=SURE)
         if reading.has("undo", at_least=SURE) and self._confirmed:
             self._confirmed, self._setback = None, Standing("retracted", turn)
         elif confidence < SURE or reading.has("condition"):

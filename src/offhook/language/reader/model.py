@@ -1,9 +1,8 @@
-"""Runs the reader's two networks on ONNX Runtime."""
+"""Runs the reader's two networks."""
 
-import os
 from functools import cache, lru_cache
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,9 +10,7 @@ from tokenizers import Tokenizer
 
 from offhook.calls.transcript import Commitment
 from offhook.language.acts import Role
-
-os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # read at import; it reports home otherwise
-import onnxruntime  # type: ignore[import-untyped]
+from offhook.language.reader.engine import open_network
 
 WEIGHTS = Path(__file__).parent / "weights"
 ROLES = ("goal", "caller", "business")
@@ -54,8 +51,8 @@ class Model:
 
     def __init__(self, folder: Path) -> None:
         self._tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
-        self._encoder = _session(folder / "encoder.onnx")
-        self._context = _session(folder / "context.onnx")
+        self._encoder = open_network(folder / "encoder.onnx")
+        self._context = open_network(folder / "context.onnx")
         self.encode = lru_cache(REMEMBERED_TURNS)(self._encode)
 
     def begin(self, goal: str | None) -> Memory:
@@ -87,9 +84,3 @@ class Model:
 @cache
 def shipped_model() -> Model:
     return Model(WEIGHTS)
-
-
-def _session(path: Path) -> Any:
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1  # the other cores belong to audio and to other calls
-    return onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
