@@ -10,8 +10,8 @@ import rfc8785
 
 import offhook
 from offhook.calls.verdict import AgreedTerms, Verdict
-from offhook.conversation import answers, times
 from offhook.errors import InputError, PeerError, VerificationError
+from offhook.language import codes, money, names, party, times
 from offhook.protocols import dialtone, signing, switchboard
 from offhook.protocols.atep.card import read_card
 from offhook.protocols.atep.delegation import verify_delegation
@@ -62,11 +62,12 @@ def tokens(data):
         )
     dialtone.hear_review(text)
     dialtone.hear_fields(text)
-    times.read_times(text, NOW.date(), asked=True)
-    answers.read_party(text, asked=True)
-    answers.read_amounts(text)
-    answers.read_code(text, asked=True)
-    answers.read_yes_no(text)
+    for when in times.read_times(text, asked="time"):
+        assert not when.day or when.day.written(NOW.date())
+    party.read_party(text, asked=True)
+    money.read_amounts(text, asked=True)
+    codes.read_codes(text, asked=True)
+    names.read_name(text, asked=True)
 
 
 def envelopes(data):

@@ -64,7 +64,7 @@ def test_utf16_gzip_and_zip_hold_the_same_call(results, tmp_path):
         ("a.csv", 'id,messages\n1,"[{""role"": ""user"", ""cont"', "cut short"),
         ("a.xlsx", "id,transcript", "not a valid XLSX"),
         ("a.zip", "PK", "damaged"),
-        ("a.json.gz", gzip.compress(b'{"turns": []}')[:-9], "damaged"),
+        ("a.json.gz", gzip.compress(b'{"turns": []}', mtime=0)[:-9], "damaged"),
         ("a.srt", "1\n00:00:01,000 --> 00:00:02,000\nYour code is\n", "do not name their speakers"),
         ("a.json", '{"results": {"utterances": [{"transcript": "Hi"}]}}', "diarize"),
         ("a.json", '{"audio_url": "x", "status": "processing"}', "not complete"),
