@@ -193,3 +193,32 @@ async def test_a_brain_given_to_the_node_leads_by_the_record(world):
         report = await node.caller.call(NUMBER, table())
 
     assert report.done and any("It is spelled" in text for text in said(report))
+
+
+@pytest.mark.peers
+async def test_a_real_model_answers_their_question_by_a_streamed_tool_call(
+    world, llama_url, monkeypatch
+):
+    """The built-in brain takes the other turns, for which this model is too slow and small."""
+    monkeypatch.setattr("offhook.conversation.brains.policy.THINKING_S", 120)
+    settings = BrainSettings(use="local:x", url=llama_url, max_tokens=40, leads=True)
+    lines = "What name is it under?", "That is booked. Your reference is K7Q2.", "Yes."
+    proposed = []
+    async with open_brain(settings) as brain:
+        stream = brain.stream
+
+        async def in_real_time(situation):
+            with real_time():
+                actions = [each async for each in stream(situation)] if asked(situation) else []
+            proposed.extend(actions)
+            for action in actions:
+                yield action
+
+        def asked(situation):
+            return situation.record["they_ask_for"]
+
+        brain.stream = in_real_time
+        report = await call(world, says("Juniper Kitchen, hello?", *lines), brain=brain)
+
+    assert ToolUse("tell", {"details": ["name"]}) in proposed
+    assert report.done and report.outcomes[0].terms.start == friday()

@@ -14,6 +14,7 @@ from tests.support import needs
 from tests.support.network import free_port
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"  # Apache-2.0
+TEMPLATE = Path(__file__).with_name("tool_template.jinja")
 START_SECONDS = 120
 
 
@@ -29,7 +30,9 @@ def llama_url(tmp_path_factory):
     options = f"--host 127.0.0.1 --port {port} --threads 1 --ctx-size 4096 --parallel 1 --temp 0"
     with log.open("w") as output:
         server = subprocess.Popen(
-            [program, "--model", weights, *options.split()], stdout=output, stderr=output
+            [program, "--model", weights, "--chat-template-file", TEMPLATE, *options.split()],
+            stdout=output,
+            stderr=output,
         )
     try:
         _wait_until_healthy(server, port, log)

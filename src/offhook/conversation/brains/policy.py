@@ -99,7 +99,9 @@ class Policy(ABC):
         The second is asked if the first proposes nothing, fails, or is refused.
         """
         for brain in (own, built_in) if own and own.leads else (built_in, own):
-            if brain and await self._follow(brain):
+            # A brain that only helps out may not read results, and would propose the same again.
+            tries = 1 if brain is own and own and not own.leads else MAX_REFUSALS
+            if brain and await self._follow(brain, tries):
                 return True
         return False
 
@@ -111,7 +113,7 @@ class Policy(ABC):
         if self.commits(words):
             raise ToolRefused("Only a tool can agree to something, or say that it is done.")
 
-    async def _follow(self, brain: Brain) -> bool:
+    async def _follow(self, brain: Brain, tries: int) -> bool:
         """Ask one brain, and again with the results for as long as it has more to do."""
         turns, results = self.describe().turns, list[ToolResult]()
         refusals = 0
@@ -123,7 +125,7 @@ class Policy(ABC):
             if all(each.ok and _is_prose(each) for each in latest):
                 return bool(latest)
             refusals += not all(each.ok for each in latest)
-            if refusals == MAX_REFUSALS:
+            if refusals == tries:
                 break
         return False
 
