@@ -67,7 +67,7 @@ async def measure() -> Result:
     for name, ms in times.items():
         print(f"{name}: {ms:.0f} ms", file=sys.stderr)
     slowest = max(times.values())
-    return Result("lists", slowest, BUDGET_MS, "ms", BUDGET_MS / slowest)
+    return Result("lists", slowest, BUDGET_MS, "ms for the slowest page", BUDGET_MS / slowest)
 
 
 async def _fill(archive: Archive) -> None:
