@@ -174,8 +174,14 @@ def _assembled(
 
 
 def _likeliest(words: list[Word], hint: str) -> str:
+    """A weekday's name counts for more, as DIALTONE puts one among field names that are English."""
     said = {word.plain for word in words}
-    return max(LANGUAGES, key=lambda each: (len(said & _known(each)), each == hint))
+
+    def evidence(language: str) -> int:
+        weekdays = (vocabulary(language, "symbols")[f"WEEKDAY{n}"].split(",")[0] for n in range(7))
+        return len(said & _known(language)) + 2 * len(said & set(map(fold, weekdays)))
+
+    return max(LANGUAGES, key=lambda each: (evidence(each), each == hint))
 
 
 @cache

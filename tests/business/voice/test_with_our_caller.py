@@ -9,6 +9,7 @@ import pytest
 
 from offhook import Book, Cancel, Message, Reschedule
 from offhook.business.voice.review import ReviewQueue
+from offhook.caller.pending import AlreadyDone
 from offhook.legs.memory import Faults
 from offhook.protocols import dialtone
 from tests.support.dialling import booked, tomorrow
@@ -71,6 +72,9 @@ async def test_a_booking_is_moved_and_then_cancelled(world, clinic, caller, serv
         await asyncio.sleep(700)
         later = await caller.platform.archive.call(report.id)
         assert later.label == "receipted", (script(report), report.receipt)
+        if not report.done:  # its own reference, said back, proved nothing until the receipt came
+            with pytest.raises(AlreadyDone):
+                await caller.call(CLINIC_NUMBER, task, card=clinic.identity.url, approver=yes)
 
 
 async def test_a_message_is_left(world, clinic, caller):

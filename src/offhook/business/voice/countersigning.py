@@ -5,6 +5,7 @@ from msgspec import structs
 from offhook.business.bookings import access, changes
 from offhook.business.bookings.by_voice import VoiceAgreement, VoiceAgreements
 from offhook.business.business import Business
+from offhook.business.voice.dialogue import PHRASES
 from offhook.conversation.phrases import spoken_words
 from offhook.errors import Unreachable, VerificationError
 from offhook.protocols.atep.card import SignedCard
@@ -119,6 +120,11 @@ def _says_no_more(
     facts = {"name": agreement.name, "reference": proposal.reference or ""}
     facts |= changes.what_and_when(business, language, booking) if booking else {}
     facts["fee"] = sentence("fee", language, fee=proposal.cost) if proposal.cost else ""
+    facts["spelled_reference"] = " ".join(facts["reference"])
+    if proposal.cost:
+        facts["cost"] = PHRASES.say("its_cost", language, fee=proposal.cost)
+    if booking and booking.provider:
+        facts["provider"] = PHRASES.say("with", language, provider=booking.provider)
     rest = _plain(summary)
     for fact in sorted(filter(None, facts.values()), key=len, reverse=True):
         rest = rest.replace(_plain(fact), " ")

@@ -345,9 +345,9 @@ class ReceptionPolicy(Policy):
         self.reading.said(words)
 
     async def _say_own_words(self, text: str) -> Done:
-        record, consents = self.record, self.record.turn.consents
+        if self.record.turn.consents:
+            raise ToolRefused("The caller has said yes, so call `commit` first.")
         await self.ask(self._asked_in(text), text)
-        record.turn.consents = consents
         return Done(ends_turn=False)
 
     def _note_request(self, noted: NoteRequest) -> Done:
