@@ -34,7 +34,8 @@ from offhook.legs.leg import HungUp, Leg
 from offhook.legs.speech.recordings import Recordings, read_recording
 from offhook.runtime.web.sockets import SocketServer
 from offhook.server.config import ServerSettings
-from offhook.server.http import build_app, listen, serve_http
+from offhook.server.http import build_app, serve_http
+from offhook.server.listening import listen
 
 CALLS = 20
 ROUNDS = 3

@@ -4,7 +4,8 @@ import socket
 from contextlib import ExitStack, asynccontextmanager
 
 from offhook.server.config import ServerSettings
-from offhook.server.http import build_app, listen, serve_http
+from offhook.server.http import build_app, serve_http
+from offhook.server.listening import listen
 
 # The names in the `certificates` fixture, beside loopback. A wildcard covers one label.
 EXAMPLE_HOSTS = [

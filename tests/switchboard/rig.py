@@ -19,7 +19,8 @@ from yarl import URL
 from offhook.runtime.bus import MemoryBus
 from offhook.runtime.web.sockets import SocketServer
 from offhook.server.config import ServerSettings
-from offhook.server.http import build_app, listen, serve_http
+from offhook.server.http import build_app, serve_http
+from offhook.server.listening import listen
 from offhook.switchboard.role import open_switchboard
 from offhook.switchboard.settings import Limits, SwitchboardSettings
 from tests.support.network import serving

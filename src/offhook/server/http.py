@@ -5,7 +5,6 @@ listening and the draining are done here.
 """
 
 import asyncio
-import errno
 import logging
 import socket
 import ssl
@@ -24,6 +23,7 @@ from uvicorn.server import ServerState
 
 from offhook.errors import SettingsError, StoreError
 from offhook.server.config import ServerSettings
+from offhook.server.listening import BACKLOG
 from offhook.server.routing import StemRouter
 
 log = logging.getLogger(__name__)
@@ -35,7 +35,6 @@ KEEP_ALIVE_SECONDS = 75  # longer than clients and proxies keep theirs, so that 
 DRAIN_SECONDS = 5
 DRAIN_POLL_SECONDS = 0.01
 RETRY_AFTER_SECONDS = 1
-BACKLOG = 2048
 
 _TOO_LARGE = f"The request's headers are too large: {MAX_HEAD_BYTES // 1024} KiB at most."
 _NO_ROUTE = {404: "not_found", 405: "method_not_allowed"}
@@ -66,25 +65,6 @@ def build_app(
     )
     app.router = StemRouter([Route("/healthz", _healthz), *routes])
     return app
-
-
-def listen(settings: ServerSettings, setting: str = "listen") -> socket.socket:
-    host, port = settings.host_and_port(setting)
-    family = socket.AF_INET6 if ":" in host else socket.AF_INET
-    try:
-        created = socket.create_server((host, port), family=family, backlog=BACKLOG)
-    except OSError as error:
-        if error.errno == errno.EADDRINUSE:
-            problem = "another program is using that port. Stop it, or change"
-        elif error.errno == errno.EACCES:
-            problem = "this user may not open that port. Change"
-        else:
-            problem = "it is not an address of this machine. Change"
-        raise SettingsError(
-            f"Cannot listen on {getattr(settings, setting)}: {problem} `{setting}` under [server]."
-        ) from error
-    # asyncio turns off Nagle's delay only on a socket that names its protocol.
-    return socket.socket(family, socket.SOCK_STREAM, socket.IPPROTO_TCP, created.detach())
 
 
 @asynccontextmanager

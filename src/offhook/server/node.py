@@ -29,7 +29,8 @@ from offhook.runtime.web.sockets import SocketRoute, SocketServer
 from offhook.server.config import DEFAULT_FILE, OWN_BUSINESS, Config, ServerSettings
 from offhook.server.configured import open_configured_runtime
 from offhook.server.dashboard.welcome import welcome
-from offhook.server.http import build_app, listen, serve_http
+from offhook.server.http import build_app, serve_http
+from offhook.server.listening import listen
 from offhook.server.parties import Parties, open_parties
 from offhook.server.phones import Phones
 from offhook.server.readiness import Readiness

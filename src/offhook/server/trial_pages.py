@@ -8,7 +8,7 @@ from offhook.runtime.context import Runtime
 from offhook.runtime.shared_settings import open_facts
 from offhook.server import trial
 from offhook.server.config import Config, ServerSettings
-from offhook.server.http import listen
+from offhook.server.listening import listen
 
 _ADDRESS = "trial pages address"
 """Kept in the store, so that commands find the port, and open pages outlive a restart."""

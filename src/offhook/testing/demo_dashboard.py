@@ -16,7 +16,8 @@ from offhook.runtime.store import Store, Transaction
 from offhook.server.config import Config, ServerSettings
 from offhook.server.dashboard.role import Dashboard, open_dashboard
 from offhook.server.dashboard.welcome import welcome
-from offhook.server.http import build_app, listen, serve_http
+from offhook.server.http import build_app, serve_http
+from offhook.server.listening import listen
 from offhook.server.node import open_node
 from offhook.testing.demo_parties import CLINIC, PLATFORM
 

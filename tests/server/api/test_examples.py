@@ -21,7 +21,8 @@ from offhook.protocols.atep.receipt import receipt_id
 from offhook.runtime import clock
 from offhook.runtime.settings import load
 from offhook.server.config import Config
-from offhook.server.http import listen, serve_http
+from offhook.server.http import serve_http
+from offhook.server.listening import listen
 from tests.server.api.rig import SECRET, TOKEN, open_api
 from tests.support import needs
 from tests.support.commands import code_blocks

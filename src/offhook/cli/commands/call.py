@@ -28,7 +28,7 @@ from offhook.server import trial
 from offhook.server.approvals.links import LINK_PATH, LinkApprover
 from offhook.server.config import DEFAULT_FILE, Config
 from offhook.server.extras import naming_every_extra
-from offhook.server.http import listen
+from offhook.server.listening import listen
 from offhook.server.node import open_node
 from offhook.server.trial_pages import pages_url
 

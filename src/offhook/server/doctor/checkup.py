@@ -15,7 +15,7 @@ from offhook.server.doctor import telephone, web
 from offhook.server.doctor.finding import Diagnosis, FailedCheck, Skipped
 from offhook.server.doctor.store import check_store
 from offhook.server.extras import missing_extras
-from offhook.server.http import listen
+from offhook.server.listening import listen
 from offhook.server.parties import open_desk
 
 _SERVE = "Start `offhook serve`, and check that DNS and any proxy lead `public_url` to `listen`."

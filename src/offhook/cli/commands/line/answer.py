@@ -130,7 +130,8 @@ async def _open_wake_hook(
     line: Line, answerer: LineAnswerer, options: AnswerOptions, stack: AsyncExitStack
 ) -> None:
     from offhook.server.config import ServerSettings
-    from offhook.server.http import build_app, listen, serve_http
+    from offhook.server.http import build_app, serve_http
+    from offhook.server.listening import listen
 
     try:
         server = ServerSettings(listen=options.listen)
