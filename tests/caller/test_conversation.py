@@ -56,8 +56,14 @@ async def test_the_report_names_the_provider_that_was_agreed(world):
     assert "with Colm" in report.receipt["summary"]
 
 
-async def test_another_branch_is_not_accepted(world):
-    offer = "We're full here, but our Riverside branch has seven o'clock. I can book you there?"
+@pytest.mark.parametrize(
+    "offer",
+    [
+        "We're full here, but our Riverside branch has seven o'clock. I can book you there?",
+        "nothing here but our riverside location has seven on friday",
+    ],
+)
+async def test_another_branch_is_not_accepted(world, offer):
     report = await call(world, says(PERSON, offer, "No, there's nothing here, sorry."))
     assert (report.outcomes[0].status, accepted(report)) == ("not_available", [])
 

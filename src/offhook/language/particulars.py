@@ -22,11 +22,12 @@ _SUBJECT = re.compile(
     r"| (?:has|can|could|peut|tiene|puede))(?![\w'\u2019])"
 )
 _AT = re.compile(rf"\b(?i:at|our|à|en|notre|nuestr[oa]) (?:the |our )?{_NAME}")
+_BRANCH = re.compile(r"\b(?:our|the) (\w+) (?:branch|location|office|store)\b", re.IGNORECASE)
 _UNDER = re.compile(rf"\b(?i:under(?: the name(?: of)?)?|au nom de|a nombre de) {_NAME}")
 
 
 class Particulars(Struct, frozen=True, kw_only=True):
-    """The proper names in a turn, by the part that each plays. It takes capitals to find them."""
+    """The proper names in a turn, by the part that each plays. Most are found by their capitals."""
 
     providers: tuple[str, ...] = ()
     """As in "with Jess"."""
@@ -50,7 +51,10 @@ def read_particulars(text: str) -> Particulars:
         return tuple(filter(None, (_proper(each["name"]) for each in pattern.finditer(text))))
 
     return Particulars(
-        providers=found(_WITH), subjects=found(_SUBJECT), places=found(_AT), names=found(_UNDER)
+        providers=found(_WITH),
+        subjects=found(_SUBJECT),
+        places=found(_AT) or tuple(_BRANCH.findall(text)),
+        names=found(_UNDER),
     )
 
 

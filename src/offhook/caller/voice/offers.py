@@ -83,10 +83,12 @@ def read_offer(
         if not (is_named(each, wish.principal.name) or is_named(each, wish.provider or ""))
     ]
     lacks_provider = wish.provider and not is_named(wish.provider, text)
+    # A no that offers the very time that we asked for has changed something else.
+    is_suspect = people.places or lacks_provider or (reading.has("no") and wish.exact in fitting)
     differs: Difference | None = None
     if others and wish.provider:
         differs = "provider"
-    elif reading.has("instead", at_least=HINTED if people.places or lacks_provider else 0.7):
+    elif reading.has("instead", at_least=HINTED if is_suspect else 0.7):
         differs = "place" if people.places else "request"
     elif False in fits and not fitting:
         differs = "time"

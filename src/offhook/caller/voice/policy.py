@@ -299,7 +299,7 @@ class CallerPolicy(Policy):
         if is_final or record.times_asked["decline"] >= MAX_OBJECTIONS + bool(wish.has_window):
             return self._finish()
         record.charge = None  # it was for what we are turning down
-        objection = wish.say("undo_that" if record.says_done else "not_that")
+        objection = wish.say("undo_that" if record.ever_done else "not_that")
         return await self.speak(f"{objection} {wish.request}", "decline")
 
     def _details(self, details: tuple[Detail, ...]) -> str:

@@ -223,6 +223,9 @@ class TaskRecord:
         elif asked != "who" or reading.has("undo"):
             words = standing_words(text, reading, self._alone)
             self._hear_terms(words, reading, asked)
+            if asked == "read_back" and self.ever_done and reading.has("no"):  # "no, it's the 12th"
+                theirs = read_offer(text, reading, self.wish, self._day, self.start)
+                self.offer = theirs if theirs.differs and not reading.has("undo") else self.offer
             self._hear_charge(text, reading, asked)
             self._hear_confirmation(text, reading, asked)
         has_moved_on = self.offer.fitting or self.offer.differs or self.says_done or self.answer
