@@ -27,7 +27,7 @@ STAFFED_CLINIC = {**CLINIC, "staff": STAFF, "human_available": "always"}
 GREETING = "Cedar Grove, Dana speaking."
 REQUEST = "I'd like to book a check-up for Friday at 10 AM, under the name Alex Example."
 CONFIRMATION = "Uh, hang on, my computer's slow today. Yep, you're booked, Friday at 10."
-CONFIRMED = "Uh, hang on, my computer's slow today. Yep, you're booked."
+CONFIRMED = "Uh, hang on, my computer's so slow. Yep, you're booked."
 BOOKED = "You are booked for a check-up on Friday at 10 AM."
 PATIENCE_SECONDS = 60
 
