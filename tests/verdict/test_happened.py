@@ -49,6 +49,7 @@ def test_a_bot_that_did_nothing_did_not_say_yes(reply):
         ["That's booked. We have no parking, I'm afraid."],
         ["You're booked. We're at 1130 Ninth Street, and we're rated 4.5."],
         ["I'd need a deposit first.", "Use the card on file.", "That's paid, and you're booked."],
+        ["Hang on, my computer's slow today. Yep, you're booked."],
         ["C'est réservé pour vendredi à dix heures. Belle journée !"],
         ["your cleaning is confirmed is there anything else i can help you with today"],
     ],

@@ -112,7 +112,8 @@ class Negotiation:
         nearby = (
             self._read(reading.acts["done"].words) if named and "done" in reading.acts else named
         )
-        if reading.has("more", "thanks", "bye", *_ASIDES, at_least=HINTED):
+        is_chat = reading.has("more", "thanks", "bye", *_ASIDES, at_least=HINTED)
+        if is_chat or _JUST_TODAY not in nearby:
             named = [each for each in named if each != _JUST_TODAY]  # "anything else today?"
         # Other sentences may be of a side matter: "we close at ten", "be here at 6:45".
         has_asides = reading.has(*_ASIDES, "condition", "extra", "offer", "cost", "bye")

@@ -76,7 +76,7 @@ def judge_all(
 ) -> Iterator[JudgedCall | LeftOut]:
     """Judge calls, and yield the results in order.
 
-    In order. With several `cores`, the program's main module must be safe to import.
+    With several `cores`, the program's main module must be safe to import.
     """
     calls = iter(calls)
     is_shared = cores > 1 and reader is LearnedReader and second_reader is None

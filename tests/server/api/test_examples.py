@@ -186,7 +186,7 @@ async def test_a_clinic_set_up_as_the_docs_say_books_moves_and_cancels_in_caldav
     caller = await real_world.caller(back_off_minutes=0)
     fetcher = caller.platform.runtime.fetcher
     shared, okafor = [await CalendarApp(fetcher, radicale).create() for _ in range(2)]
-    desk, _, caldav, _ = code_blocks("desks.md", "toml")
+    desk, _, caldav, *_ = code_blocks("desks.md", "toml")
     caldav = caldav.replace("https://dav.example.com/frontdesk/bookings/", shared.url)
     caldav = caldav.replace("https://dav.example.com/okafor/work/", okafor.url)
     monkeypatch.setenv("CALDAV_PASSWORD", LOGIN["password"])

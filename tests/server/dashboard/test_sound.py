@@ -106,7 +106,7 @@ async def test_only_the_businesss_own_page_can_ring_it_or_fetch_its_sound(world)
 async def test_a_saved_review_plays_a_recording_from_a_turn(tmp_path):
     needs.module("soundfile").write(file := tmp_path / "call.flac", babble(8000), RATE_HZ)
     call = Transcript(turns=(Turn("them", "Hello?", 0, 1), Turn("us", "A table, please.", 4, 6)))
-    judged = list(judge_all([FiledCall(str(file), call, None)], None, 1))
+    judged = list(judge_all([FiledCall(str(file), call, None)]))
     (tmp_path / "page.html").write_text(as_file(judged), "utf-8")
     file.unlink()
     async with chromium() as page:
