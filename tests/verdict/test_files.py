@@ -62,6 +62,7 @@ def test_utf16_gzip_and_zip_hold_the_same_call(results, tmp_path):
         ("a.csv", "speaker,text\nus,Well, yes", "line 2 has more cells"),
         ("a.csv", b"id,transcript\n1,Us: caf\xe9", "UTF-8"),
         ("a.csv", 'id,messages\n1,"[{""role"": ""user"", ""cont"', "cut short"),
+        ("a.csv", "speaker,text\nus,Hi\ntool,Slot taken\nus,Booked", "`tool` rows"),
         ("a.xlsx", "id,transcript", "not a valid XLSX"),
         ("a.zip", "PK", "damaged"),
         ("a.json.gz", gzip.compress(b'{"turns": []}', mtime=0)[:-9], "damaged"),

@@ -162,6 +162,9 @@ def _turns(rows: list[dict[str, str]], columns: dict[str, str]) -> dict[str, Any
     def written(row: dict[str, str], column: str) -> str:
         return row.get(columns.get(column, ""), "")
 
+    if any(keyword(written(row, "speaker")) == "tool" for row in rows):
+        # Leaving them out would hide a tool that failed.
+        raise InputError("its `tool` rows do not name their tools: export the call as JSON")
     began = as_moment(written(rows[0], "start"))
 
     def seconds(cell: str) -> float | None:
@@ -174,6 +177,6 @@ def _turns(rows: list[dict[str, str]], columns: dict[str, str]) -> dict[str, Any
         {"speaker": written(row, "speaker"), "text": written(row, "text")}
         | {edge: seconds(written(row, edge)) for edge in ("start", "end")}
         for row in rows
-        if keyword(written(row, "speaker")) not in ("system", "tool")
+        if keyword(written(row, "speaker")) != "system"
     ]
     return {"turns": turns}
