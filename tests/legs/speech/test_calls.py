@@ -75,8 +75,8 @@ async def cable(to_port):
 
 
 async def test_a_call_whose_https_is_cut_midway_finishes_by_voice_with_one_booking(tmp_path, take):
-    def cut_once_a_time_is_held(event):
-        if isinstance(event, Exchanged) and (event.speaker, event.about) == ("them", "book"):
+    def cut_before_we_can_confirm(event):
+        if isinstance(event, Exchanged) and (event.speaker, event.about) == ("us", "book"):
             cut()
 
     async with cable(port := free_port()) as (public_port, cut):
@@ -86,7 +86,7 @@ async def test_a_call_whose_https_is_cut_midway_finishes_by_voice_with_one_booki
                 NUMBER,
                 Book("check-up"),
                 card=server["public_url"] + WELL_KNOWN_PATH,
-                on_event=cut_once_a_time_is_held,
+                on_event=cut_before_we_can_confirm,
             )
 
     assert report.session, told(report)
