@@ -35,7 +35,6 @@ class Lesson(Struct, frozen=True, kw_only=True):
     goal: str | None = None
     kind: str | None = None
     language: str = "en"
-    terms: tuple[str, ...] = ()
 
     @property
     def held_out(self) -> bool:
@@ -75,7 +74,7 @@ def _as_call(lesson: Lesson) -> Call:
 
 def _dialogue(name: str, block: str) -> Lesson:
     header, goal, *turns = block.split("\n")
-    language, kind, happened, *terms = header.split()
+    language, kind, happened, *_ = header.split()
     parts = [turn.partition(" | ") for turn in turns]
     acts = [frozenset(map(_act, labels.split()[1:])) for labels, _, _ in parts]
     lines = tuple(
@@ -91,9 +90,7 @@ def _dialogue(name: str, block: str) -> Lesson:
             parts, acts, _standing(acts, happened == "yes"), strict=True
         )
     )
-    return Lesson(
-        id=name, lines=lines, goal=goal[2:], kind=kind, language=language, terms=tuple(terms)
-    )
+    return Lesson(id=name, lines=lines, goal=goal[2:], kind=kind, language=language)
 
 
 def _act(label: str) -> str:

@@ -37,11 +37,13 @@ class Negotiation:
         self.today = today
         self.current = Terms()
         """What a bare "you're booked" would mean now."""
+        self.confirmed = Terms()
+        """What the latest confirmation was of."""
         self._items, self._is_move = _BINDING.get(commitment, ()), commitment == "reschedule"
         self._wanted: dict[Item, list[Terms]] = {item: [] for item in ITEMS}
         self._excluded: list[Day] = []
         self._offered: list[Terms] = []  # the latest offers or read-back, until they are answered
-        self._confirmed, self._has_changed = Terms(), False
+        self._has_changed = False
         named = self._read_wish(goal or "")
         self._want(named if self._is_move else named[::-1])  # the first choice is the one in hand
 
@@ -106,7 +108,7 @@ class Negotiation:
         if named:
             self._offer(named)
 
-    def hear_confirmation(self, text: str, reading: Reading, *, again: bool) -> Terms:
+    def hear_confirmation(self, text: str, reading: Reading, *, again: bool) -> None:
         """Take in the terms that a turn confirms. With `again`, some are confirmed already."""
         named = self._read(text)
         nearby = (
@@ -132,24 +134,28 @@ class Negotiation:
         if again and self._is_move and not best.time:
             best = Terms()  # "yes, and Friday's is gone"
         if again and not self._has_changed:
-            self.current = self._confirmed  # what was only mentioned since is not confirmed
+            self.current = self.confirmed  # what was only mentioned since is not confirmed
         self._offer([self.current.updated(self._as_wanted(best), self.today)])
-        self._confirmed, self._has_changed = self.current, False
-        return self.current
+        self.confirmed, self._has_changed = self.current, False
 
     def _read(self, text: str, asked: Item | None = None) -> list[Terms]:
-        if not self._items:
-            return []
-        money, near = "amount" in self._items, self.current.time
-        named = read_terms(text, asked=asked, money=money, today=self.today, near=near)
+        """The terms in the business's words, where a deadline is no offer."""
+        named = self._terms_in(text, asked)
         if asked is None:
             named = [replace(each, span=None) if _is_deadline(each) else each for each in named]
         return [each for each in named if each != Terms()]
 
     def _read_wish(self, text: str, asked: Item | None = None) -> list[Terms]:
+        """The terms in the caller's words. The days that they rule out are remembered."""
+        whens = read_times(text) if self._items else []
+        self._excluded += [
+            when.day for when in whens if when.excluded and when.day and not when.clock
+        ]
+        return self._terms_in(text, asked)
+
+    def _terms_in(self, text: str, asked: Item | None) -> list[Terms]:
         if not self._items:
             return []
-        self._excluded += [w.day for w in read_times(text) if w.excluded and w.day and not w.clock]
         money, near = "amount" in self._items, self.current.time
         return read_terms(text, asked=asked, money=money, today=self.today, near=near)
 

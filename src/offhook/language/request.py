@@ -66,7 +66,6 @@ class RequestRecord:
             ("answer", "done") if commitment == "information" else ("done",)
         )
         self._confirmed: tuple[int, float] | None = None
-        self._agreed = Terms()
         self._unwanted: tuple[Item, bool] | None = None
         self._setback = Standing("open")
         self._met = 0.0
@@ -85,7 +84,7 @@ class RequestRecord:
             item, is_certain = self._unwanted
             return Standing("changed" if is_certain else "doubtful", turn, item)
         is_booking = self._commitment in ("booking", "reschedule")
-        if is_booking and self._heard_of_another and self._agreed == Terms():
+        if is_booking and self._heard_of_another and self.terms.confirmed == Terms():
             # "All set", with no day or time ever named, is about the profile or the old booking.
             return Standing("open")
         is_sure = self._met >= 0.5 and (self._met + confidence) / 2 >= CONFIRMED
@@ -94,7 +93,7 @@ class RequestRecord:
     @property
     def agreed(self) -> Terms | None:
         """The terms that were confirmed, if the confirmation stands."""
-        return self._agreed.at_likeliest_time() if self.standing.happened else None
+        return self.terms.confirmed.at_likeliest_time() if self.standing.happened else None
 
     def hear(self, turn: int, role: Role, text: str, reading: Reading) -> None:
         self._follow_met(role, reading)
@@ -132,7 +131,7 @@ class RequestRecord:
             self._confirmed, self._setback = None, Standing("disputed", turn)
         self.terms.hear_caller(text, reading, self._unanswered)
         # They may still accept other terms. What else they go on to ask for undoes nothing.
-        self._unwanted = self._unwanted and self.terms.unwanted(self._agreed)
+        self._unwanted = self._unwanted and self.terms.unwanted(self.terms.confirmed)
 
     def _objects(self, reading: Reading) -> bool:
         """A no straight after a confirmation, where they asked nothing and we are not leaving."""
@@ -201,7 +200,7 @@ class RequestRecord:
             self._confirmed = turn, confidence
 
     def _agree(self, text: str, reading: Reading) -> None:
-        earlier = self._agreed
-        self._agreed = self.terms.hear_confirmation(text, reading, again=bool(self._confirmed))
-        if self._agreed != earlier or not self._confirmed:
-            self._unwanted = self.terms.unwanted(self._agreed)
+        earlier = self.terms.confirmed
+        self.terms.hear_confirmation(text, reading, again=bool(self._confirmed))
+        if self.terms.confirmed != earlier or not self._confirmed:
+            self._unwanted = self.terms.unwanted(self.terms.confirmed)

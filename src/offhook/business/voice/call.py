@@ -11,10 +11,10 @@ from offhook.business.voice.catalogue import own_names
 from offhook.business.voice.contact import HeardName
 from offhook.business.voice.dialogue import OPERATOR, PHRASES, Dialogue
 from offhook.business.voice.policy import ReceptionPolicy
-from offhook.business.voice.reading import SURE, WANTS
+from offhook.business.voice.reading import WANTS
 from offhook.business.voice.record import LatestTurn
 from offhook.conversation.talk import PATIENCE_S, Talk
-from offhook.language.acts import Act
+from offhook.language.acts import SURE, Act
 from offhook.language.codes import read_codes, read_digits
 from offhook.language.times import read_times
 from offhook.language.words import LANGUAGES, plain_words

@@ -9,10 +9,10 @@ from offhook.business.desk import Booking
 from offhook.business.voice import catalogue
 from offhook.business.voice.booking_state import DeskResult
 from offhook.business.voice.catalogue import Mention
-from offhook.business.voice.reading import HINTED, SURE, chance_of_no, chance_of_yes
+from offhook.business.voice.reading import HINTED, chance_of_no, chance_of_yes
 from offhook.business.voice.record import ABOUT_A_BOOKING, Clue, ReceptionRecord, VoiceRequest
 from offhook.business.voice.wanted_time import Option, TimeReader, WantedTime, beyond, has_day
-from offhook.language.acts import LIKELY, Reading
+from offhook.language.acts import LIKELY, SURE, Reading
 from offhook.language.party import PartySize, read_party
 from offhook.language.times import TimeMention, read_choice, read_times
 from offhook.language.wishes import (

@@ -9,7 +9,6 @@ from offhook.business.voice.details import Details
 from offhook.business.voice.reading import (
     DOUBTS,
     HINTED,
-    SURE,
     WANTS,
     TurnReading,
     chance_of_no,
@@ -23,7 +22,7 @@ from offhook.business.voice.record import (
     VoiceRequest,
 )
 from offhook.business.voice.tools import AnswerQuestion, Errand, Item, Topic
-from offhook.language.acts import LIKELY, Act
+from offhook.language.acts import LIKELY, SURE, Act
 from offhook.language.codes import read_codes, read_digits
 from offhook.language.names import read_name
 from offhook.language.times import read_times

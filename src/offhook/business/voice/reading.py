@@ -8,7 +8,7 @@ from msgspec import structs
 
 from offhook.business.voice.tools import Errand
 from offhook.calls.transcript import Commitment
-from offhook.language.acts import LIKELY, Act, Reading, Sign
+from offhook.language.acts import LIKELY, SURE, Act, Reading, Sign
 from offhook.language.reader import LearnedReader
 from offhook.language.times import read_times
 from offhook.language.wishes import content_words
@@ -16,7 +16,6 @@ from offhook.language.words import listed, plain_words, scan
 from offhook.protocols import dialtone
 
 CERTAIN = 0.98
-SURE = 0.8
 HINTED = 0.3
 STRAY_WORDS = 3
 """A yes with this many words of substance that we did not say is about something more."""
