@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from offhook.calls.transcript import Commitment
 from offhook.language.acts import HINTED, SURE, Act, Reading
-from offhook.language.terms import ITEMS, Item, Terms, minutes_of, read_terms
+from offhook.language.terms import ITEMS, Item, SpokenTerms, minutes_of, read_terms
 from offhook.language.times import Day, read_choice, read_times
 
 ARRIVAL_MINUTES = 30
@@ -24,7 +24,7 @@ _ON_THE_REQUEST: tuple[Act, ...] = (
     "tell", "check", "yes", "no", "want_book", "want_move", "want_cancel", "want_refund", "want_pay"
 )  # fmt: skip
 _ASIDES: tuple[Act, ...] = ("side_tell", "side_done", "side_check", "side_no")
-_JUST_TODAY = Terms(day=Day(ahead=0))
+_JUST_TODAY = SpokenTerms(day=Day(ahead=0))
 
 
 class Negotiation:
@@ -35,19 +35,21 @@ class Negotiation:
 
     def __init__(self, goal: str | None, commitment: Commitment | None, today: date | None) -> None:
         self.today = today
-        self.current = Terms()
+        self.current = SpokenTerms()
         """What a bare "you're booked" would mean now."""
-        self.confirmed = Terms()
+        self.confirmed = SpokenTerms()
         """What the latest confirmation was of."""
         self._items, self._is_move = _BINDING.get(commitment, ()), commitment == "reschedule"
-        self._wanted: dict[Item, list[Terms]] = {item: [] for item in ITEMS}
+        self._wanted: dict[Item, list[SpokenTerms]] = {item: [] for item in ITEMS}
         self._excluded: list[Day] = []
-        self._offered: list[Terms] = []  # the latest offers or read-back, until they are answered
+        self._offered: list[
+            SpokenTerms
+        ] = []  # the latest offers or read-back, until they are answered
         self._has_changed = False
         named = self._read_wish(goal or "")
         self._want(named if self._is_move else named[::-1])  # the first choice is the one in hand
 
-    def unwanted(self, terms: Terms) -> tuple[Item, bool] | None:
+    def unwanted(self, terms: SpokenTerms) -> tuple[Item, bool] | None:
         """An item that the caller did not ask for or accept, and whether that is certain."""
         answers = {item: self._is_wanted(terms, item) for item in self._items}
         wrong = [(item, answer is False) for item, answer in answers.items() if not answer]
@@ -66,7 +68,7 @@ class Negotiation:
             self._has_changed = True
             return
         # To repeat an offer without a yes is not to want it: "5:15? He asked for eight."
-        news = [new for each in named if (new := self._unoffered(each)) != Terms()]
+        news = [new for each in named if (new := self._unoffered(each)) != SpokenTerms()]
         corrects = reading.has("no", "undo") and reading.has("tell") and bool(news)
         if reading.has("no") and news and len(self._offered) == 1 and "offer" not in before:
             # To correct one part of a read-back is to let the rest stand.
@@ -85,7 +87,9 @@ class Negotiation:
         asked: Item | None = "time" if is_offer and not reading.has("cost") else None
         named = self._read(text, asked)
         if not is_offer:  # "we need the table back by eight" offers no range
-            named = [exact for each in named if (exact := replace(each, span=None)) != Terms()]
+            named = [
+                exact for each in named if (exact := replace(each, span=None)) != SpokenTerms()
+            ]
             named = [max(named, key=self._fit)] if named else []
             if self._is_move and named and self._is_old_booking(named[0]):
                 return
@@ -129,23 +133,25 @@ class Negotiation:
         named = [each for each in named if not self._is_arrival(each)] or named
         # Their last word stands: "seven was taken, so I've booked you for nine".
         best = (
-            max(named, key=self._fit, default=Terms()) if has_asides else (named or [Terms()])[-1]
+            max(named, key=self._fit, default=SpokenTerms())
+            if has_asides
+            else (named or [SpokenTerms()])[-1]
         )
         if again and self._is_move and not best.time:
-            best = Terms()  # "yes, and Friday's is gone"
+            best = SpokenTerms()  # "yes, and Friday's is gone"
         if again and not self._has_changed:
             self.current = self.confirmed  # what was only mentioned since is not confirmed
         self._offer([self.current.updated(self._as_wanted(best), self.today)])
         self.confirmed, self._has_changed = self.current, False
 
-    def _read(self, text: str, asked: Item | None = None) -> list[Terms]:
+    def _read(self, text: str, asked: Item | None = None) -> list[SpokenTerms]:
         """The terms in the business's words, where a deadline is no offer."""
         named = self._terms_in(text, asked)
         if asked is None:
             named = [replace(each, span=None) if _is_deadline(each) else each for each in named]
-        return [each for each in named if each != Terms()]
+        return [each for each in named if each != SpokenTerms()]
 
-    def _read_wish(self, text: str, asked: Item | None = None) -> list[Terms]:
+    def _read_wish(self, text: str, asked: Item | None = None) -> list[SpokenTerms]:
         """The terms in the caller's words. The days that they rule out are remembered."""
         whens = read_times(text) if self._items else []
         self._excluded += [
@@ -153,18 +159,18 @@ class Negotiation:
         ]
         return self._terms_in(text, asked)
 
-    def _terms_in(self, text: str, asked: Item | None) -> list[Terms]:
+    def _terms_in(self, text: str, asked: Item | None) -> list[SpokenTerms]:
         if not self._items:
             return []
         money, near = "amount" in self._items, self.current.time
         return read_terms(text, asked=asked, money=money, today=self.today, near=near)
 
-    def _want(self, named: Sequence[Terms], *, replacing: bool = False) -> None:
+    def _want(self, named: Sequence[SpokenTerms], *, replacing: bool = False) -> None:
         self._allow(named, replacing=replacing)
         for terms in named:
             self.current = self.current.updated(terms, self.today)
 
-    def _allow(self, named: Sequence[Terms], *, replacing: bool = False) -> None:
+    def _allow(self, named: Sequence[SpokenTerms], *, replacing: bool = False) -> None:
         """An exact day takes the place of a range of days, and a correction of every value."""
         for item, earlier in self._wanted.items():
             new = [terms for terms in named if terms.names(item)]
@@ -173,14 +179,14 @@ class Negotiation:
                 earlier[:] = [] if replacing else kept
             earlier += new
 
-    def _offer(self, named: list[Terms]) -> None:
+    def _offer(self, named: list[SpokenTerms]) -> None:
         timed = [each for each in named if each.time]
         # A bare day only leads up to dated times: "the next Friday is the 2nd, at noon".
         self._offered = timed if timed and all(each.day for each in timed) else named
         if len(self._offered) == 1:
             self.current = self.current.updated(self._offered[0], self.today)
 
-    def _accepts(self, reading: Reading, named: list[Terms], before: Collection[Act]) -> bool:
+    def _accepts(self, reading: Reading, named: list[SpokenTerms], before: Collection[Act]) -> bool:
         """A "great, thanks" takes up an offer, but does not show that a change was noticed."""
         if not (self._offered or "check" in before):
             return False
@@ -194,7 +200,7 @@ class Negotiation:
         is_unsure = reading.has("unsure", "wait", "repeat", "leave")
         return reading.has("yes", "want_book", "want_move", at_least=HINTED) and not is_unsure
 
-    def _accept(self, named: list[Terms], choice: int | None) -> None:
+    def _accept(self, named: list[SpokenTerms], choice: int | None) -> None:
         """The caller's yes: to the offer that they name or point at, or else to any of them."""
         offered, self._offered = self._offered, []
         chosen = [offer for offer in offered if any(self._fits(each, offer) for each in named)]
@@ -210,7 +216,7 @@ class Negotiation:
             self._allow([*chosen, self.current])
         self._want(named)
 
-    def _is_wanted(self, terms: Terms, item: Item) -> bool | None:
+    def _is_wanted(self, terms: SpokenTerms, item: Item) -> bool | None:
         wanted = self._wanted[item]
         answers = {each.allows(terms, item, self.today) for each in wanted}
         if item == "day" and terms.day and not any(each.day for each in wanted):
@@ -219,19 +225,19 @@ class Negotiation:
             )
         return True if True in answers or not answers else None if None in answers else False
 
-    def _fits(self, given: Terms, other: Terms) -> bool:
+    def _fits(self, given: SpokenTerms, other: SpokenTerms) -> bool:
         """Whether two sets of terms have an item in common, and differ on none."""
         shared = [item for item in ITEMS if given.names(item) and getattr(other, item)]
         return bool(shared) and all(given.allows(other, i, self.today) is not False for i in shared)
 
-    def _fit(self, terms: Terms) -> int:
+    def _fit(self, terms: SpokenTerms) -> int:
         """How well some terms keep to what is in hand and what is wanted."""
         items = [item for item in ITEMS if getattr(terms, item)]
         kept = [self.current.allows(terms, item, self.today) for item in items]
         asked = [self._is_wanted(terms, item) for item in items]
         return sum(1 if each else -2 for each in kept + asked if each is not None)
 
-    def _unoffered(self, terms: Terms) -> Terms:
+    def _unoffered(self, terms: SpokenTerms) -> SpokenTerms:
         repeated = {
             item: None
             for item in ITEMS
@@ -240,25 +246,25 @@ class Negotiation:
         }
         return replace(terms, **repeated)
 
-    def _is_old_booking(self, terms: Terms) -> bool:
+    def _is_old_booking(self, terms: SpokenTerms) -> bool:
         """As in "Thursday at two, is that the one?", after the caller named it and then another."""
         return bool(terms.day) and not self._fits(self.current, terms) and not self.unwanted(terms)
 
-    def _is_arrival(self, terms: Terms) -> bool:
+    def _is_arrival(self, terms: SpokenTerms) -> bool:
         """Whether it is only a time, a little before the one in hand."""
         if not (terms.time and self.current.time) or terms.day:
             return False
         start = self.current.time.candidates[0]
         return 0 < minutes_of(start) - minutes_of(terms.time.nearest(start)) <= ARRIVAL_MINUTES
 
-    def _as_wanted(self, terms: Terms) -> Terms:
+    def _as_wanted(self, terms: SpokenTerms) -> SpokenTerms:
         """With a bare "5:15" as the 5:15 AM that the caller asked for, if they did."""
         exact = (w.time for w in self._wanted["time"] if w.time and len(w.time.candidates) == 1)
         same = next((clock for clock in exact if terms.time and clock.agrees(terms.time)), None)
         return replace(terms, time=same) if same else terms
 
 
-def _is_deadline(terms: Terms) -> bool:
+def _is_deadline(terms: SpokenTerms) -> bool:
     """A range with one end, as in "come by 6:45" and "nothing to eat after eight"."""
     span = terms.span
     return span is not None and bool(span.earliest) != bool(span.latest) and not terms.day

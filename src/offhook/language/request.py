@@ -7,7 +7,7 @@ from offhook.calls.transcript import Commitment
 from offhook.language.acts import HINTED, SURE, Act, Reading, Role
 from offhook.language.names import read_name, respell
 from offhook.language.negotiation import Negotiation
-from offhook.language.terms import Item, Terms
+from offhook.language.terms import Item, SpokenTerms
 
 State = Literal[
     "open", "confirmed", "doubtful", "changed", "retracted", "disputed", "declined", "deferred",
@@ -84,14 +84,14 @@ class RequestRecord:
             item, is_certain = self._unwanted
             return Standing("changed" if is_certain else "doubtful", turn, item)
         is_booking = self._commitment in ("booking", "reschedule")
-        if is_booking and self._heard_of_another and self.terms.confirmed == Terms():
+        if is_booking and self._heard_of_another and self.terms.confirmed == SpokenTerms():
             # "All set", with no day or time ever named, is about the profile or the old booking.
             return Standing("open")
         is_sure = self._met >= 0.5 and (self._met + confidence) / 2 >= CONFIRMED
         return Standing("confirmed" if is_sure else "doubtful", turn)
 
     @property
-    def agreed(self) -> Terms | None:
+    def agreed(self) -> SpokenTerms | None:
         """The terms that were confirmed, if the confirmation stands."""
         return self.terms.confirmed.at_likeliest_time() if self.standing.happened else None
 

@@ -19,7 +19,7 @@ SETTLING_MINUTES = 210
 MEAL_HOURS, WORKING_HOURS = range(11, 22), range(7, 19)
 
 
-class Terms(Struct, frozen=True, kw_only=True):
+class SpokenTerms(Struct, frozen=True, kw_only=True):
     """One set of terms that someone named. A term that they did not name is None."""
 
     day: Day | None = None
@@ -29,7 +29,7 @@ class Terms(Struct, frozen=True, kw_only=True):
     span: TimeMention | None = None
     """Looser words for the day or time, such as "next week" or "after five"."""
 
-    def at_likeliest_time(self) -> "Terms":
+    def at_likeliest_time(self) -> "SpokenTerms":
         """These terms, with AM or PM settled.
 
         Where nobody said AM or PM, a party comes to eat, and one person in working hours.
@@ -46,7 +46,7 @@ class Terms(Struct, frozen=True, kw_only=True):
             return bool(span.first_day or span.last_day)
         return item == "time" and bool(span.part or span.earliest or span.latest)
 
-    def allows(self, other: "Terms", item: Item, today: date | None) -> bool | None:
+    def allows(self, other: "SpokenTerms", item: Item, today: date | None) -> bool | None:
         """Whether `other` keeps to these terms on one item. None if that takes a date."""
         if not (self.names(item) and other.names(item)):
             return True
@@ -69,14 +69,14 @@ class Terms(Struct, frozen=True, kw_only=True):
         slack = NEAR_MINUTES if self.span and self.span.approximate else 0
         return abs(minutes_of(self.time.nearest(clock)) - minutes_of(clock)) <= slack
 
-    def updated(self, newer: "Terms", today: date | None) -> "Terms":
+    def updated(self, newer: "SpokenTerms", today: date | None) -> "SpokenTerms":
         """These terms with what `newer` names. Where both agree, the more exact words stay."""
         day, clock = newer.day, newer.time
         if day and self.day and day.agrees(self.day, today):
             day = day.merged(self.day) if day.merged(self.day).agrees(day, today) else day
         if clock and len(clock.candidates) > 1:
             clock = self._settled(clock)
-        return Terms(
+        return SpokenTerms(
             day=day or (None if newer.names("day") and self._is_left(newer, today) else self.day),
             time=clock or (self.time if newer.allows(self, "time", today) else None),
             party=newer.party or self.party,
@@ -84,7 +84,7 @@ class Terms(Struct, frozen=True, kw_only=True):
             span=newer.span or self.span,
         )
 
-    def _is_left(self, newer: "Terms", today: date | None) -> bool:
+    def _is_left(self, newer: "SpokenTerms", today: date | None) -> bool:
         return today is not None and not newer.allows(self, "day", today)
 
     def _settled(self, clock: Clock) -> Clock:
@@ -105,7 +105,7 @@ def read_terms(
     money: bool = False,
     today: date | None = None,
     near: Clock | None = None,
-) -> list[Terms]:
+) -> list[SpokenTerms]:
     """Each day and time that a turn names, with its party size, and with `money` its amount.
 
     `near` is the time in hand, which tells "all set for 7" from a party of seven.
@@ -118,8 +118,10 @@ def read_terms(
         if is_bare and (party.size % 12, 0) == (hour.hour % 12, hour.minute):
             party = None
     amounts = read_amounts(text) if money else []
-    shared = Terms(party=party.size if party else None, amount=amounts[0] if amounts else None)
-    found: list[Terms] = []
+    shared = SpokenTerms(
+        party=party.size if party else None, amount=amounts[0] if amounts else None
+    )
+    found: list[SpokenTerms] = []
     for when in whens:
         if when.excluded or when.former or _is_long_past(when.day, today):
             continue
@@ -129,7 +131,7 @@ def read_terms(
             found[-1] = found[-1].updated(terms, today)  # the day and the time, said apart
         else:
             found.append(terms)
-    return found or ([shared] if shared != Terms() else [])
+    return found or ([shared] if shared != SpokenTerms() else [])
 
 
 def _is_long_past(day: Day | None, today: date | None) -> bool:
@@ -137,7 +139,7 @@ def _is_long_past(day: Day | None, today: date | None) -> bool:
     return bool(day and day.year and day.year < (today.year if today else 2018))
 
 
-def _figure(terms: Terms, item: Item) -> int | Decimal | None:
+def _figure(terms: SpokenTerms, item: Item) -> int | Decimal | None:
     return terms.amount.value if item == "amount" and terms.amount else terms.party
 
 

@@ -11,7 +11,7 @@ from offhook.caller.voice.request import SpokenRequest
 from offhook.language.acts import Reading
 from offhook.language.particulars import is_named, is_same_name, read_particulars
 from offhook.language.party import read_party
-from offhook.language.terms import Terms, read_terms
+from offhook.language.terms import SpokenTerms, read_terms
 from offhook.language.times import Clock, Day
 
 HINTED = 0.25
@@ -22,7 +22,7 @@ Difference = Literal["time", "party", "provider", "place", "request"]
 
 _SENTENCE_END = r"(?<![ap]\.m\.)(?<!\b[DM]r\.)(?<=[.?!;])\s+"
 _CLAUSE_END = re.compile(rf"{_SENTENCE_END}|,\s+(?!\d)|\s+(?=(?:but|mais|pero)\b)")
-_TODAY = Terms(day=Day(ahead=0))
+_TODAY = SpokenTerms(day=Day(ahead=0))
 
 
 class SpokenOffer(Struct, frozen=True, kw_only=True):
@@ -105,14 +105,14 @@ def read_offer(
     )
 
 
-def _clock(terms: Terms) -> Clock | None:
+def _clock(terms: SpokenTerms) -> Clock | None:
     """Of "any time between eight and nine", the start."""
     span = terms.span
     return terms.time or (span.earliest if span and span.latest else None)
 
 
 def _fit(
-    terms: Terms, wish: SpokenRequest, day: date | None, start: datetime | None
+    terms: SpokenTerms, wish: SpokenRequest, day: date | None, start: datetime | None
 ) -> datetime | date | Literal[False] | None:
     """The moment or day that is named, False if the task forbids it, or None with no day."""
     days = list(_days_meant(terms.day, wish, day)) if terms.day else [day] if day else []

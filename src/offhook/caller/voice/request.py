@@ -9,7 +9,7 @@ from offhook.calls.transcript import Commitment
 from offhook.conversation.phrases import Phrasebook
 from offhook.conversation.saying import say_clock, say_code, say_day
 from offhook.language.party import read_party
-from offhook.language.terms import Terms
+from offhook.language.terms import SpokenTerms
 from offhook.language.times import Day as SaidDay
 from offhook.language.times import TimeMention, read_times
 from offhook.language.words import LANGUAGES
@@ -116,7 +116,7 @@ class SpokenRequest:
         wanted = not days or get_args(Day)[day.weekday()] in days
         return bool(self.timed) and wanted and self.first.date() <= day <= self.last.date()
 
-    def is_old_time(self, named: Terms) -> bool:
+    def is_old_time(self, named: SpokenTerms) -> bool:
         """Whether words name the day and time that the booking has now."""
         old = self.booked_for
         if old is None:
