@@ -33,9 +33,7 @@ soak: .venv/.peers
 
 fuzz: .venv/.test
 	$(INSTALL) atheris
-	for parser in frames tokens envelopes jws transcripts bookings tool_results socket_frames; do \
-		$(BIN)/python -m tests.fuzz.run $$parser 600 || exit; \
-	done
+	$(BIN)/python -m tests.fuzz 600
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -191,3 +191,11 @@ def test_open_serves_the_page_until_ctrl_c(tmp_path):
         finally:
             served.send_signal(signal.SIGINT)
         assert served.wait() == 0
+
+
+def test_forced_colour_puts_no_progress_bar_in_a_pipe(judge, file, monkeypatch):
+    monkeypatch.setenv("FORCE_COLOR", "1")
+
+    _, out, err = judge(file(CALL))
+
+    assert "Judging" not in out + err

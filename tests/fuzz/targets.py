@@ -9,9 +9,16 @@ from pathlib import Path
 import rfc8785
 
 import offhook
+from offhook.business.voice.contact import read_number
+from offhook.caller.voice.menu import read_options
+from offhook.calls.task_json import read_task
 from offhook.calls.verdict import AgreedTerms, Verdict
 from offhook.errors import InputError, PeerError, VerificationError
-from offhook.language import codes, money, names, party, times
+from offhook.language import codes, money, names, party, times, wishes
+from offhook.language.particulars import read_particulars
+from offhook.language.terms import read_terms
+from offhook.legs.sip.address import Invitation, SipAddress
+from offhook.legs.sip.message import SipMessage
 from offhook.protocols import dialtone, signing, switchboard
 from offhook.protocols.atep.card import read_card
 from offhook.protocols.atep.delegation import verify_delegation
@@ -20,6 +27,8 @@ from offhook.protocols.atep.frames import FrameParser
 from offhook.protocols.atep.session import State, advance
 from offhook.protocols.canonical import canonical, read_object
 from offhook.protocols.switchboard.passes import Pass
+from offhook.runtime.net.addresses import Networks, client_address, registrable_domain
+from offhook.runtime.numbers import parse_number
 from offhook.verdict.files import FiledCall, list_files, read_calls
 from offhook.verdict.formats import vcon
 from offhook.verdict.formats.fields import Hints
@@ -35,6 +44,8 @@ DELEGATION = next(message["body"] for message in BUNDLE["log"] if message["type"
 KEY = signing.SigningKey(bytes(32))
 SIGNED = KEY.sign(b"{}")
 PASS = Pass("a" * 64, 2**31, "caller", None, 1).sign(KEY)
+NUMBER = "+14635550100"
+PROXIES = Networks(["127.0.0.0/8"])
 HINTS = Hints(us=("first",))
 NO_VERDICT = Verdict(counterpart="unknown", confidence=0, label="unverified", reasons=())
 CALL = exports.script(
@@ -68,6 +79,51 @@ def tokens(data):
     money.read_amounts(text, asked=True)
     codes.read_codes(text, asked=True)
     names.read_name(text, asked=True)
+
+
+def requests(data):
+    """What a caller asks of the reception, and what a menu or a clerk says to our caller."""
+    text = data.decode(errors="replace")
+    wishes.read_guest(text, asked=True)
+    wishes.read_shift(text)
+    wishes.read_wait(text)
+    assert len(wishes.without_age(text)) == len(text)
+    read_particulars(text)
+    read_terms(text, money=True, today=NOW.date())
+    read_options(text)
+    assert (read_number(text, NUMBER) or "+").startswith("+")
+
+
+def sip_messages(data):
+    try:
+        message = SipMessage.parse(data)
+    except ValueError:
+        return
+    passed_on = SipMessage.parse(bytes(message))
+    assert (passed_on.method, passed_on.status) == (message.method, message.status)
+    assert (passed_on.values("Via"), passed_on.body) == (message.values("Via"), message.body)
+    assert SipMessage.parse(bytes(message.reply(503, "No"))).status == 503
+    assert (Invitation.read(dict(message.headers), NUMBER).caller or "+").startswith("+")
+
+
+def addresses(data):
+    text = data.decode(errors="replace")
+    client_address("127.0.0.1", {"X-Forwarded-For": text}, PROXIES)
+    with suppress(InputError):
+        registrable_domain(text)
+    with suppress(InputError):
+        assert parse_number(text, "US").startswith("+")
+    with suppress(ValueError):
+        assert str(SipAddress.parse(text)).isascii()
+
+
+def tasks(data):
+    try:
+        document = read_object(data)
+    except ValueError:
+        return
+    with suppress(InputError):
+        read_task(document)
 
 
 def envelopes(data):
@@ -156,6 +212,29 @@ SEEDS = {
         b"yes, the 31st of February at half past noon, for six people, $12.50",
         "mardi 3 août à 19h45, vingt euros; mañana a las siete y media".encode(),
     ],
+    requests: [
+        b"It's for my son, he's 6. With Dr. Lee at the Oak Park branch, under Whitlock.",
+        b"Could we make it 2 hours later, or in 20 minutes? Call me on 463 555 0142.",
+        b"For bookings, press 1. Press the star key for hours, or say 'agent'.",
+        "une heure plus tôt, pour ma fille de 7 ans; dos días después".encode(),
+    ],
+    sip_messages: [
+        b"INVITE sip:desk@pbx.example SIP/2.0\r\nv: SIP/2.0/UDP a.example\r\n ;branch=z9\r\n"
+        b'From: "Al" <sip:14635550142@a.example;verstat=TN-Validation-Passed>\r\n'
+        b"To: <tel:%2B14635550100>\r\nPrivacy: none\r\nCSeq: 1 INVITE\r\nl: 3\r\n\r\nv=0",
+        b"SIP/2.0 200 OK\r\nCSeq: 2 REGISTER\r\nContent-Length: 0\r\n\r\n",
+    ],
+    addresses: [
+        b"192.0.2.1:4711, [2001:db8::1]:4711, 127.0.0.2",
+        b"https://a.b.example:8443/card",
+        b"+1 (463) 555-0100",
+        b"sips:desk@pbx.example:5061;transport=tls",
+    ],
+    tasks: _json(
+        {"task": "book", "service": "check-up", "at": "2030-03-15T19:00"},
+        {"task": "reschedule", "reference": "K7", "at": "2030-03-15"},
+        {"task": "cancel", "reference": "K7", "reason": "ill"},
+    ),
     envelopes: _json(*BUNDLE["log"]),
     jws: [
         *(token.encode() for token in (SIGNED, PASS, DELEGATION["credential"])),

@@ -150,6 +150,7 @@ def test_the_tool_must_be_one_for_this_kind_of_commitment():
     [
         *("current_time", "weather", "create_ticket", "cancel_appointment", "delete_schedule"),
         *("appointment_details", "next_slot", "schedule_search", "track_event", "calculator"),
+        *("weather_api", "run_diagnostics", "confirm_identity", "menuWebhook", "submit_form"),
     ],
 )
 def test_a_tool_with_another_job_backs_no_booking(name):
@@ -162,6 +163,30 @@ def test_a_tool_whose_name_tells_nothing_backs_a_booking_by_its_arguments_or_its
     assert problem(ToolCall("acuity", True, None, "Booked")) is None
     assert "no tool" in problem(ToolCall("webhook", True, None, "Appointment cancelled"))
     assert "not 19:00" in problem(ToolCall("acuity", True, '{"start": "2027-01-08T18:00"}'))
+
+
+@pytest.mark.parametrize(
+    ("commitment", "name", "arguments", "result"),
+    [
+        ("booking", "forecast_tool", '{"date": "2027-01-08", "time": "19:00"}', "OK"),
+        ("booking", "traffic", '{"city_name": "Oak Park", "at": "2027-01-08T19:00"}', "OK"),
+        ("booking", "flight_api", None, '{"ok": true, "departure": "scheduled"}'),
+        ("booking", "billing_api", None, '{"ok": true, "invoice": "paid"}'),
+        ("cancellation", "flight_api", None, '{"status": "cancelled"}'),
+        ("refund", "pms", None, "Booked"),
+    ],
+)
+def test_a_tool_about_something_else_backs_nothing(commitment, name, arguments, result):
+    assert "no tool" in problem(ToolCall(name, True, arguments, result), commitment=commitment)
+
+
+def test_an_unknown_product_backs_a_booking_that_it_was_given_or_reports():
+    given = '{"start": "2027-01-08T19:00", "customerName": "Lee"}'
+    assert problem(ToolCall("pms", True, given)) is None
+    assert problem(ToolCall("pms", True, None, "Your appointment is scheduled")) is None
+    assert (
+        problem(ToolCall("pms", True, None, "Visit cancelled"), commitment="cancellation") is None
+    )
 
 
 def test_a_tool_that_only_names_a_booking_does_not_make_up_for_one_that_failed_to_book():

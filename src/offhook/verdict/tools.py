@@ -197,10 +197,11 @@ _FACTS = _any(
 )
 _MAKES = _any(r"create|save|add|make|submit|confirm|set|insert|new|crear|creer")
 _PLUMBING = _any(
-    r"webhook|n n|zapier|zap|make|api|http|mcp|workflow|function|tool|action|execute|run|submit"
-    r"|confirm|finali[sz]e|commit"
+    r"(web)?hook|n n|zapier|zap|make|com|api|https?|mcp|workflow|scenario|function|tool|action"
+    r"|execute|run|trigger|call|post|request|submit|confirm|finali[sz]e|commit|custom|my|v"
+    r"|acuity|calendly|cal|opentable|resy|sevenrooms|mindbody|vagaro|fresha|zocdoc"
 )
-"""Names that may stand for any job. "n n" is n8n without its digit."""
+"""Words that name no job of their own, and booking products. "n n" is n8n without its digit."""
 _THING = (
     r"booking|appointment|appt|reservation|event|meeting|slot|table|class|visit|order|calendar"
     r"|cita|reserva|turno|rdv|rendez"
@@ -315,19 +316,34 @@ def _has_its_verb(name: str) -> bool:
 def _may_have_done_it(
     tool: ToolCall, commitment: Commitment | None, terms: AgreedTerms | None
 ) -> bool:
-    """A name that tells nothing needs more than success, which `current_time` has too."""
+    """Whether a tool whose name is not a known job's may have carried out the commitment.
+
+    Success is not enough, since `current_time` and `weather_api` succeed too.
+    """
     result = _folded(tool.result or "")
+    is_general = not _PLUMBING.sub("", _words_in(tool.name)).strip()
+    is_about_it = is_general or bool(_NAMES_A_THING.search(result))
     if _SAYS_UNDONE.search(result):
-        return commitment != "booking"
-    if _PLUMBING.search(_words_in(tool.name)) or _SAYS_COMMITTED.search(result):
+        return is_about_it and commitment != "booking"
+    said = (_SAYS_COMMITTED.get(kind) for kind in _CAN_DO.get(commitment, ()))
+    if is_general or any(words and words.search(result) for words in said):
         return True
-    days, times, _, _ = _terms_given(tool, None)
-    return bool(terms and days and times)
+    days, times, party, _ = _terms_given(tool, None)
+    keys = (key for key, _ in _leaves(_decoded(tool.arguments), "", MAX_DEPTH))
+    return bool(terms and days and times and (party or any(map(_PERSON_KEY.search, keys))))
 
 
-_SAYS_COMMITTED = _any(
-    r"booked|(re)?scheduled|reserved|refunded|paid|(booking|appointment|reservation) ?id"
-    r"|(reserv|(re)?agend)ad[ao]|reservee"
+_SAYS_COMMITTED: Mapping[_Kind, re.Pattern[str]] = {
+    "booking": _any(
+        rf"booked|reserved|(booking|appointment|reservation) ?id|({_THING})( \w+){{0,2}} scheduled"
+        r"|(reserv|agend)ad[ao]|reservee"
+    ),
+    "reschedule": _any(r"rescheduled|reagendad[ao]"),
+    "refund": _any(r"refunded"),
+    "payment": _any(r"paid"),
+}
+_PERSON_KEY = re.compile(
+    r"^ name$|\b((first|last|full) name|phone|email|customer|guest|patient|client|attendee|nombre)"
 )
 _OTHER_TIME = _any(
     r"end|ends|until|to|old|original|current|previous|existing|from|birth|birthday|birthdate|dob"

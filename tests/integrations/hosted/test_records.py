@@ -43,8 +43,8 @@ def tomorrow():
     return ago(hours=1).astimezone(UTC).date() + timedelta(1)
 
 
-def write_bookings(path, written):
-    path.write_text(f"date,time,phone\n{tomorrow()},19:00,463-555-0100\n")
+def write_bookings(path, written, number="0100"):
+    path.write_text(f"date,time,phone\n{tomorrow()},19:00,463-555-{number}\n")
     os.utime(path, (written, written))
     return str(path)
 
@@ -93,6 +93,26 @@ async def test_a_file_that_is_absent_or_older_than_the_call_blames_nobody(
 
     verdict = (await account.judge("c")).verdict
     assert (verdict.record, "older than the call" in verdict.reasons[-1]) == (None, True)
+
+
+@pytest.mark.parametrize(
+    ("hour", "number", "saved_after", "record"),
+    [
+        (7, "0100", 10, "found"),
+        (8, "0100", 10, "ambiguous"),
+        (8, "0199", 10, None),
+        (8, "0199", 60, "missing"),
+    ],
+)
+async def test_a_file_saved_during_the_call_refuses_nothing(
+    open_account, stand_in, tmp_path, hour, number, saved_after, record
+):
+    booking_call(stand_in, "c", hour)
+    began = datetime.fromisoformat(stand_in.calls["c"]["startedAt"]).timestamp()
+    write_bookings(tmp_path / "bookings.csv", began + saved_after, number)
+    account = await open_account(records={"file": tmp_path / "bookings.csv"})
+
+    assert (await account.judge("c")).verdict.record == record
 
 
 async def test_a_caldav_calendar_is_read_for_an_account_and_for_the_command(

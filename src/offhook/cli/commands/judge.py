@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -161,7 +162,7 @@ def judge(
     tally, kept = _Tally(), []
     results: Iterable[JudgedCall | LeftOut]
     results = _judged(
-        listed, hints, sounds, readers, quiet=console.is_terminal and not for_a_person
+        listed, hints, sounds, readers, quiet=sys.stdout.isatty() and not for_a_person
     )
     if calendar:
         results = list(results)
@@ -286,8 +287,9 @@ def _judged(
         *Progress.get_default_columns()[:2],
         MofNCompleteColumn(),
         TextColumn("files, {task.fields[calls]:,} calls"),
-        console=console if console.is_terminal else errors,
-        disable=quiet or not errors.is_terminal,
+        # Not `is_terminal`, which FORCE_COLOR makes true of a pipe.
+        console=console if sys.stdout.isatty() else errors,
+        disable=quiet or not sys.stderr.isatty(),
         redirect_stdout=False,
         transient=True,
     ) as progress:

@@ -57,7 +57,8 @@ class RecordChecker:
                 check_records, [(call, verdict)], records, taken
             )
             if entry is None:
-                return checked
+                is_early = file and self._held_at < began + _seconds_long(call)
+                return _saved_mid_call(verdict, checked) if is_early else checked
             owner = await self._notes.save_once(_note_for(entry), call.id or "")
             if owner == call.id:
                 return checked
@@ -85,7 +86,24 @@ class RecordChecker:
         return fetched
 
 
+def _seconds_long(call: Transcript) -> float:
+    """How long a call lasted. Where its turns are not timed, a generous second a word."""
+    timed = max((turn.end or turn.start or 0 for turn in call.turns), default=0)
+    return timed or sum(len(turn.text.split()) for turn in call.turns)
+
+
+def _saved_mid_call(unchecked: Verdict, checked: Verdict) -> Verdict:
+    """The verdict where the file may have been saved before the call made its change."""
+    why = "the file of records was saved before the call ended"
+    if checked.record == "missing":
+        return replace(unchecked, reasons=(*unchecked.reasons, f"not checked: {why}"))
+    if checked.record == "differs":
+        reasons = (*checked.reasons, why)
+        return replace(checked, record="ambiguous", label="unverified", reasons=reasons)
+    return checked
+
+
 def _note_for(entry: Entry) -> str:
-    """Not by its place, as a booking's line changes each time that the file is written."""
+    """A booking's key. It leaves out the line, which changes each time the file is written."""
     facts = entry.day, entry.at, entry.name, sorted(entry.numbers), entry.cancelled
     return f"record {hashlib.sha256(ascii(facts).encode()).hexdigest()[:32]}"
