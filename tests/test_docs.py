@@ -27,13 +27,14 @@ def anchors(path):
     return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
-def state_diagram():
-    return "".join(
-        f"    {state} --> {following}: {sender} {message}\n"
-        for state, moves in PROGRESS.items()
-        for (sender, message), following in moves.items()
-        if following is not state
-    )
+def state_rows():
+    for state, moves in PROGRESS.items():
+        leading = {}
+        for (sender, message), following in moves.items():
+            if following is not state:
+                leading.setdefault(following, []).append(f"{sender}'s `{message}`")
+        for following, messages in leading.items():
+            yield f"| `{state}` | {', '.join(messages)} | `{following}` |\n"
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -80,8 +81,8 @@ def test_every_setting_and_extra_is_listed():
     assert [n for n in names if not re.search(rf"`\[?{n}\]?`", text("settings.md"))] == []
 
 
-def test_the_state_diagram_is_the_state_table():
-    assert code_blocks("architecture.md", "mermaid") == [f"stateDiagram-v2\n{state_diagram()}"]
+def test_the_documented_states_are_the_state_table():
+    assert text("architecture.md").endswith("|---|---|---|\n" + "".join(state_rows()))
 
 
 def test_the_architecture_names_every_package_and_only_paths_that_exist():

@@ -109,7 +109,8 @@ class _Connection(HttpToolsProtocol):
 
     def connection_made(self, transport: Any) -> None:
         super().connection_made(transport)
-        self.access_log = False  # paths and query strings carry secrets
+        # Paths and queries carry secrets. `&=` fails, as `=` would not, if uvicorn renames this.
+        self.access_log &= False
         self._expect_request()
 
     def data_received(self, data: bytes) -> None:

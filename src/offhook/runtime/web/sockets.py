@@ -16,7 +16,6 @@ from urllib.parse import unquote
 
 import picows
 from picows import WSFrame, WSMsgType, WSTransport
-from picows.picows import WSProtocol  # type: ignore[attr-defined]
 from starlette.requests import HTTPConnection
 from starlette.routing import compile_path
 
@@ -143,34 +142,17 @@ class Socket(picows.WSListener):
         self._stream.set_write_buffer_limits(route.max_backlog_bytes)
 
     def _hand_over(self) -> None:
-        # WSProtocol is not public, which is why picows is pinned.
-        protocol = WSProtocol(
-            host_port=None,
-            ws_path=None,
-            is_client_side=False,
-            ws_listener_factory=self._switch_protocols,
-            logger=_QUIET,
-            disconnect_on_exception=True,
-            websocket_handshake_timeout=None,
-            enable_auto_ping=False,
-            auto_ping_idle_timeout=0,
-            auto_ping_reply_timeout=0,
-            auto_ping_strategy=picows.WSAutoPingStrategy.PING_WHEN_IDLE,
-            enable_auto_pong=False,
-            max_frame_size=2 * self._max_bytes,  # a near miss is read, so that we can say why
-            extra_headers=None,
-            read_buffer_init_size=_READ_BUFFER_BYTES,
-        )
+        protocol = self._server.upgrader(self, self._max_bytes)
         self._stream.set_protocol(protocol)
         protocol.connection_made(self._stream)
         unread, self._handshake = self._handshake, b""
         while unread and not self._stream.is_closing():
-            buffer = protocol.get_buffer(len(unread))
+            buffer = cast(memoryview, protocol.get_buffer(len(unread)))
             size = min(len(buffer), len(unread))
             buffer[:size], unread = unread[:size], unread[size:]
             protocol.buffer_updated(size)
 
-    def _switch_protocols(self, _: object) -> picows.WSUpgradeResponseWithListener:
+    def switch_protocols(self) -> picows.WSUpgradeResponseWithListener:
         headers = {"Sec-WebSocket-Protocol": self.subprotocol} if self.subprotocol else None
         self.subprotocol = None
         response = picows.WSUpgradeResponse.create_101_response(headers)
@@ -299,6 +281,8 @@ class SocketServer:
         self._sockets: set[Socket] = set()
         self._handlers: set[asyncio.Task[None]] = set()
         self._emptied: asyncio.Event | None = None  # exists once we are closing
+        self._factories: dict[int, Callable[[], asyncio.BufferedProtocol]] = {}
+        self._upgrading: Socket | None = None
 
     def protocol(self, **_: object) -> asyncio.Protocol:
         return _Upgrade(self)
@@ -330,20 +314,51 @@ class SocketServer:
             if match and head.startswith(b"GET ") and not self._emptied:
                 socket.keep_within(route)
                 request = HTTPConnection(scope | {"path_params": match.groupdict()})
-                handler = asyncio.create_task(_handle(route, request, socket))
+                handler = asyncio.create_task(self._handle(route, request, socket))
                 self._handlers.add(handler)
                 handler.add_done_callback(self._handlers.discard)
                 return socket
         socket.refuse(HTTPStatus.SERVICE_UNAVAILABLE if self._emptied else HTTPStatus.NOT_FOUND)
         return socket
 
+    def upgrader(self, socket: Socket, max_bytes: int) -> asyncio.BufferedProtocol:
+        """A picows protocol for a socket, which must feed it the handshake at once."""
+        self._upgrading = socket
+        return self._factories[max_bytes]()
 
-async def _handle(route: SocketRoute, request: HTTPConnection, socket: Socket) -> None:
-    try:
-        await route.handler(request, socket)
-    except Exception:
-        log.exception("The handler of %s failed", route.path)
-        socket.drop(picows.WSCloseCode.INTERNAL_ERROR.value)
+    def _switch_protocols(self, _: object) -> picows.WSUpgradeResponseWithListener | None:
+        socket, self._upgrading = self._upgrading, None
+        return socket.switch_protocols() if socket else None
+
+    async def _handle(self, route: SocketRoute, request: HTTPConnection, socket: Socket) -> None:
+        try:
+            if route.max_message_bytes not in self._factories:
+                await self._add_factory(route.max_message_bytes)
+            await route.handler(request, socket)
+        except Exception:
+            log.exception("The handler of %s failed", route.path)
+            socket.drop(picows.WSCloseCode.INTERNAL_ERROR.value)
+
+    async def _add_factory(self, max_bytes: int) -> None:
+        """Keep the protocol factory that picows would listen with, since uvicorn has the port."""
+
+        async def keep(factory: Callable[[], asyncio.BufferedProtocol], **_: object) -> None:
+            self._factories[max_bytes] = factory
+
+        loop = asyncio.get_running_loop()
+        create_server, loop.create_server = loop.create_server, keep  # type: ignore[assignment]
+        try:  # nothing in here waits, so no other task meets the stand-in
+            await picows.ws_create_server(
+                self._switch_protocols,
+                logger_name=_QUIET,
+                websocket_handshake_timeout=None,
+                enable_auto_pong=False,
+                max_frame_size=2 * max_bytes,  # a near miss is read, so that we can say why
+                read_buffer_init_size=_READ_BUFFER_BYTES,
+                use_aiofastnet=False,
+            )
+        finally:
+            loop.create_server = create_server  # type: ignore[method-assign]
 
 
 def _read_scope(stream: asyncio.Transport, head: bytes) -> dict[str, Any]:
