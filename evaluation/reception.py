@@ -9,7 +9,7 @@ SGD: the customer's sentences that give the day, time and party, in order, and t
 Restaurants-8k has single sentences and no values. Each answers the question that it fits.
 Its labelled words are valued by `dateutil` and a few rules that share nothing with Offhook's
 grammars, and a time with no AM or PM is right in either half of the day. A sentence that the rules
-cannot value, or that cancels or changes a booking, is left out and counted.
+cannot value, or that is about a booking already made, is left out and counted.
 
 Plain sentences give whatever the customer's own do not, and open a call whose first sentence does
 not speak of booking.
@@ -46,7 +46,7 @@ _KINDS |= {"appointment_date": "day", "appointment_time": "time", "people": "par
 _QUESTIONS = {
     "yes": r"Is that right\?",
     "name": r"What name",
-    "number": r"What phone number",
+    "number": r"What phone number|number you're calling",
     "party": r"How many people",
     "when": r"What day and time",
     "day": r"Which day would",
@@ -54,6 +54,8 @@ _QUESTIONS = {
 }
 _CHANGES = "cancel|change|resched|update|revis|amend|modif|switch|instead|alter"
 _CHANGES += r"|\bmove|\bbooked|my (booking|reserv)"
+_CHANGES += r"|(?<!can )(?<!could )(?<!may )\b(i|we) (have|had|made) (a|the) (booking|reserv)"
+_NEAR_DAY = "today|tonight|tomorrow|this (morning|afternoon|evening)"
 _BOOKS = "book|reserv|appointment|table"
 _NUMBERS = [
     "one",
@@ -126,6 +128,8 @@ def restaurants8k(turn: dict) -> Case | None:
             if value is None or kind in values:
                 return None
             values[kind] = value
+    if "day" not in values and re.search(_NEAR_DAY, turn["text"], re.IGNORECASE):
+        return None  # it names a day that was not labelled
     asked = {_KINDS.get(slot) for slot in turn["asked"]}
     if not asked and not re.search(_BOOKS, turn["text"], re.IGNORECASE):
         asked = set(values)
@@ -151,7 +155,7 @@ def _party(words: str) -> int | None:
     members = [each.strip() for each in re.split(r",|\band\b", _in_digits(words)) if each.strip()]
     size, speaker = 0, any(each in ("me", "myself", "i") for each in members)
     for member in members:
-        if found := re.fullmatch(r"(?:the |my |our )?(\d+)(?: of my| of)?(?: (\w+))?", member):
+        if found := re.fullmatch(r"(?:the |my |our |an? )?(\d+)(?: of my| of)?(?: (\w+))?", member):
             size += int(found[1]) * (2 if (found[2] or "").startswith("couple") else 1)
         elif re.fullmatch(r"me|myself|i|(?:my|our|a) (?!couple)\w*[^\Ws]", member):
             size += 1

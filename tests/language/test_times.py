@@ -184,12 +184,20 @@ def test_other_numbers_and_greetings_are_no_times(text):
         ("seven", "time", "19:00?"),
         ("1030", "time", "10:30?"),
         ("um six or seven", "time", "18:00?, 19:00?"),
+        ("19hr", "time", "19:00"),
+        ("Yes, one.", "time", "13:00?"),
+        ("that one", "time", ""),
+        ("the later one please", "time", ""),
         ("9", "day", "01-09"),
         ("the second", "day", "02-02"),
     ],
 )
 def test_a_bare_number_needs_a_question(text, asked, expected):
     assert (heard(text), heard(text, asked=asked)) == ("", expected)
+
+
+def test_the_one_of_a_day_is_no_hour():
+    assert heard("the Thursday morning one, please") == "01-07 morning"
 
 
 def day(text, **options):

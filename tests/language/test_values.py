@@ -99,6 +99,16 @@ an appointment for my son =
 > the 4th =
 > at 7 =
 para las ocho =
+> it's only me and my husband = 2
+> myself and three people = 4
+> just me and one other = 2
+> four pals and I = 5
+There will be two parents and three kids = 5
+a table with two adults and a teen = 3
+a table for myself at noon = 1
+book a table for me =
+a booth for three of my patients = 3
+> I didn't say five people, I said nine = 9
 """)
 def test_party_sizes(text, asked, expected):
     party = read_party(text, asked=asked)

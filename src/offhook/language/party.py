@@ -20,17 +20,18 @@ _NAMED = Grammar(
     rf"(?:PARTY|WE_ARE|PEOPLE(?= (?:word |TO ))) (?:(?:word|TO|ABOUT|OF|FOR|A) ){{0,3}}"
     rf"{_SIZE}{_OTHER_COUNT}"
 )
-_FOR = Grammar(rf"FOR (?:(?:word|ABOUT) )??{_SIZE}{_OTHER_COUNT}")
+_FOR = Grammar(rf"FOR (?:(?:word|ABOUT) )??{_SIZE}(?:{_OTHER_COUNT}|(?<! 1 )(?=OF (?:MY|word) ))")
 _BARE = Grammar(rf"(?<!\d ){_SIZE}{_OTHER_COUNT}(?!Name Name )")
 _NOT_A_SIZE = Grammar(r"(?:LABEL (?:word ){0,2}|MONEY_\w+ |LETTER |OH |IN )")
 _MENU = Grammar(r"LABEL \d (?:, )?")
 _MEMBER = (
-    r"(?:ME |(?:MY )?(?:(?:\d\d?|A) (?:OF MY |word )?)?(?:KIND|COMPANIONS?|PAIR|COUPLE) "
-    r"|\d\d? (?:PEOPLE )?(?=AND |WITH ))"
+    r"(?:ME |ALONE |(?:MY )?(?:(?:\d\d?|A) (?:OF MY |word )?)?(?:KIND|COMPANIONS?|PAIR|COUPLE) "
+    r"|\d\d? (?:PEOPLE )?(?=AND |WITH )"
+    rf"|(?:(?<= ME AND )|(?<=ALONE AND ))(?:MY )?\d\d? (?:PEOPLE |{_OTHER_COUNT}))"
 )
 _GROUP = Grammar(rf"{_MEMBER}(?:(?:, )?(?:AND |WITH )?{_MEMBER}){{0,8}}")
 _EACH_MEMBER = Grammar(_MEMBER)
-_ALONE = Grammar(r"ALONE (?!AND |WITH |MY )")
+_ALONE = Grammar(r"(?:ALONE|(?<=FOR )ME) (?!AND |WITH |MY )")
 
 
 class PartySize(Struct, frozen=True, kw_only=True):
@@ -62,15 +63,17 @@ def read_party(text: str, *, asked: bool = False, language: str | None = None) -
     symbols = blanked(symbols, spans)
     group = _group(turn, symbols, asked=asked)
     stated = _last(_STATED, turn, symbols) or _last(_NAMED, turn, symbols)
-    if group and (not stated or group.start <= stated.start < group.end):
+    if group and (not stated or (group.start < stated.end and stated.start < group.end)):
         return group
     if found := stated or _last(
         _FOR, turn, symbols, doubtful=not asked and not clocks and " TABLE " not in symbols
     ):
         return found
     for alone in _ALONE.find(symbols):
-        start, end = turn.span(*alone.span())
-        return PartySize(size=1, start=start, end=end)
+        # "A table for myself" is for one, and "a table for me" may be for any number.
+        if alone[0] != "ME " or turn.source(alone.start()).plain == "myself":
+            start, end = turn.span(*alone.span())
+            return PartySize(size=1, start=start, end=end)
     return _last(_BARE, turn, symbols) if asked else None
 
 
@@ -103,12 +106,15 @@ def _last(
 def _group(turn: Scan, symbols: str, *, asked: bool) -> PartySize | None:
     """People who are listed: "me, my wife and 2 kids". Nobody is counted if some are not."""
     for found in _GROUP.find(symbols):
-        members = [each[0].split() for each in _EACH_MEMBER.find(f" {found[0]}")]
+        members = [
+            each[0].replace("ALONE", "ME").split() for each in _EACH_MEMBER.find(f" {found[0]}")
+        ]
         kinds = {symbol for member in members for symbol in member}
         counts = [_count(member) for member in members if member != ["ME"]]
         numbered = any(symbol.isdecimal() for symbol in kinds)
         joined = "AND " in found[0] or "WITH " in found[0]
         along = symbols.endswith("WITH ", 0, found.start()) and (asked or "TABLE" in symbols)
+        along = along and "KIND" not in kinds  # the speaker is one of "four adults"
         if not counts or None in counts or symbols.endswith("INCLUDING ", 0, found.start()):
             continue
         named = not kinds.isdisjoint(("KIND", "COMPANION", "COMPANIONS", "PAIR", "COUPLE"))
@@ -131,5 +137,5 @@ def _count(member: list[str]) -> int | None:
     if member[-1] == "COUPLE":
         return 2 * (number or 1)
     if member[-1] == "KIND":
-        return number or (1 if "A" in member else None)
+        return number or (1 if "A" in member or "MY" in member else None)
     return number or {"COMPANION": 1, "PAIR": 2}.get(member[-1])

@@ -14,8 +14,9 @@ from offhook.language.words import LANGUAGES, compiled, scan, vocabulary
 Marker = Literal[
     "soonest", "now", "later", "earlier", "adding", "both", "only", "denial", "repair", "anyone",
     "junior", "name", "number", "last_digits", "time", "day", "service", "party", "provider",
+    "assent", "dissent", "hedge", "withdrawal", "late", "checking", "has_booking", "this_number",
 ]  # fmt: skip
-"""A meaning that a few function words carry, or the item that a correction names."""
+"""A meaning that a few words carry, or the item that a correction names."""
 
 _UNITS = {"minutes": 1, "hours": 60, "days": 24 * 60, "weeks": 7 * 24 * 60}
 

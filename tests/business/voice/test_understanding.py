@@ -117,10 +117,52 @@ async def test_a_correction_changes_only_what_it_is_about(world, salon, correcti
     assert await diary(salon, "name", "contact", "provider") == [f"haircut {expected}"]
 
 
-@pytest.mark.parametrize("answer", ["Mm-hmm.", "Never mind", "Yes. Is there parking?"])
-async def test_what_only_sounds_like_a_yes_books_nothing(world, salon, answer):
-    await (await dial(world, salon)).say(FRIDAY, *WHO, answer)
+@pytest.mark.parametrize(
+    ("answer", "reply"),
+    [
+        ("Mm-hmm.", "a yes or a no"),
+        ("Maybe.", "a yes or a no"),
+        ("Yes. Is there parking?", "car park"),
+        ("That's wrong", "What should I change?"),
+        ("Nearly right.", "What should I change?"),
+        ("Never mind", "I have not booked that"),
+        ("Scratch that.", "I have not booked that"),
+    ],
+)
+async def test_what_only_sounds_like_a_yes_books_nothing(world, salon, answer, reply):
+    assert reply in await (await dial(world, salon)).say(FRIDAY, *WHO, answer)
     assert await diary(salon) == []
+
+
+@pytest.mark.parametrize("answer", ["Excellent, thank you.", "Yes, that's exactly it."])
+async def test_a_yes_in_other_words_books_what_was_read_back(world, salon, answer):
+    await (await dial(world, salon)).say(FRIDAY, "Kim Exler", NUMBER, answer)
+    assert await diary(salon, "name") == ["haircut 07 14:00 Kim Exler"]
+
+
+@pytest.mark.parametrize(
+    ("words", "reply"),
+    [
+        ("Sorry, I changed my mind", "Shall I cancel it?"),
+        ("Undo that please", "Shall I cancel it?"),
+        ("No I can't think of anything", "Goodbye"),
+        ("Nope, I'm all set for Friday", "Goodbye"),
+    ],
+)
+async def test_a_take_back_is_told_from_a_no_to_anything_else(world, salon, words, reply):
+    assert reply in await (await dial(world, salon)).say(FRIDAY, *WHO, "Yes.", words)
+
+
+async def test_asking_to_confirm_a_booking_looks_it_up(world, salon):
+    await book(world, salon)
+    person = await dial(world, salon)
+    assert "that is booked" in await person.say("I'd like to confirm my Friday booking", "Kim Lee")
+
+
+async def test_running_late_is_a_message(world, salon):
+    late = "I have an appointment at three and I'm going to be a bit late"
+    await (await dial(world, salon)).say(late, *WHO)
+    assert [each.message.text for each in await salon.inbox.messages()] == [late]
 
 
 @pytest.mark.parametrize("noise", ["Mm-hmm.", "Yeah."])

@@ -68,7 +68,7 @@ def corrected_name(old: HeardName, text: str) -> HeardName | None:
         changed = [part for part in new.split() if part not in parts or part in old.spelled]
         return HeardName(" ".join(new.split()), tuple(changed))
     name = asked_name(text)
-    if name is None or name.text in (old.text, *parts):
+    if name is None or name.text in (old.text, *parts) or marks(name.text, "assent"):
         return None
     if " " not in name.text and len(parts) > 1:
         nearest = max(parts, key=lambda part: _likeness(part, name.text))

@@ -9,10 +9,10 @@ from offhook.business.desk import Booking
 from offhook.business.voice import catalogue
 from offhook.business.voice.booking_state import DeskResult
 from offhook.business.voice.catalogue import Mention
-from offhook.business.voice.reading import HINTED, chance_of_no, chance_of_yes
+from offhook.business.voice.reading import chance_of_no, chance_of_yes
 from offhook.business.voice.record import ABOUT_A_BOOKING, Clue, ReceptionRecord, VoiceRequest
 from offhook.business.voice.wanted_time import Option, TimeReader, WantedTime, beyond, has_day
-from offhook.language.acts import LIKELY, SURE, Reading
+from offhook.language.acts import HINTED, LIKELY, SURE, Reading
 from offhook.language.party import PartySize, read_party
 from offhook.language.times import TimeMention, read_choice, read_times
 from offhook.language.wishes import (
@@ -152,20 +152,10 @@ class Details:
         return whens
 
     def _bare_hours(self) -> list[TimeMention]:
-        """The times if a number alone is one. The "one" of "that one" is not."""
+        """The times, if a number alone is taken for one."""
         if self._reading.has("wait") or read_shift(self._text):
             return []
-        turn, whens = scan(self._text), read_times(self._text, asked="time")
-
-        def is_a_pronoun(when: TimeMention) -> bool:
-            at = turn.place_after(when.start)
-            before = turn.symbols[:at].split()[-1:]
-            is_one = (
-                turn.symbols.startswith("1 ", at) and " " not in self._text[when.start : when.end]
-            )
-            return is_one and bool(before) and before[0] not in ("AT", "SUGGEST", "ABOUT", ".", ",")
-
-        return [when for when in whens if not is_a_pronoun(when)]
+        return read_times(self._text, asked="time")
 
     def _hear_services(self) -> None:
         request, text = self._record.request, self._text
@@ -253,13 +243,13 @@ class Details:
         named = [each for each in mentions if not each.denied]
         if len(named) > 1 and " OR " not in scan(text).symbols:
             named = named[-1:]
-        if named:
+        if named and not marks(text[named[-1].end :], "anyone"):
             request.providers = tuple(name for each in named for name in each.ids)
         elif denied:
             others = tuple(name for name in request.providers or names if name not in denied)
             request.providers = others or tuple(name for name in names if name not in denied)
         elif marks(text, "anyone") or (self._asked == "provider" and self._is_content()):
-            is_other = request.providers and self._asked in ("offer", "consent")
+            is_other = request.providers and not named and self._asked in ("offer", "consent")
             request.providers = (
                 tuple(n for n in names if n not in request.providers) if is_other else ()
             )

@@ -8,7 +8,6 @@ from offhook.business.voice import catalogue, contact
 from offhook.business.voice.details import Details
 from offhook.business.voice.reading import (
     DOUBTS,
-    HINTED,
     WANTS,
     TurnReading,
     chance_of_no,
@@ -22,7 +21,7 @@ from offhook.business.voice.record import (
     VoiceRequest,
 )
 from offhook.business.voice.tools import AnswerQuestion, Errand, Item, Topic
-from offhook.language.acts import LIKELY, SURE, Act
+from offhook.language.acts import HINTED, LIKELY, SURE, Act
 from offhook.language.codes import read_codes, read_digits
 from offhook.language.names import read_name
 from offhook.language.times import read_times
@@ -70,6 +69,9 @@ class Hearing:
         self._says_yes = chance_of_yes(reading) >= LIKELY
         self._says_no = chance_of_no(reading) >= LIKELY
         self._early = self._restates = False
+        self._wants_no_more = self._asked == "anything_else" and reading.has(
+            "side_no", at_least=SURE
+        )
         self._is_open = self._asked in (
             "purpose",
             "anything_else",
@@ -134,6 +136,8 @@ class Hearing:
         symbols, reading = scan(self._rest).symbols, self._reading
         if self._record.request.may_be == "move":
             return not reading.has("want_book")
+        if marks(self._rest, "has_booking") and not self._record.request.is_another:
+            return True
         if details.has_service or self._fields or reading.has("ask_day", "ask_time"):
             return False
         if reading.has("want_book", at_least=SURE):
@@ -158,7 +162,7 @@ class Hearing:
             return after if len(plain_words(lead)) > 1 else self._text
         name = contact.volunteered_name(wish)
         count = len(content_words(wish)) - (len(name.text.split()) if name else 0)
-        return self._text if count >= MESSAGE_WORDS else None
+        return self._text if count >= MESSAGE_WORDS or marks(wish, "late") else None
 
     def _hear_reference(self) -> str | None:
         errand, text = self._record.request.errand, self._text
@@ -274,7 +278,7 @@ class Hearing:
         if errand == "move" and chance >= LIKELY and is_vague and request.errand is None:
             errand, request.may_be = "book", "move"  # "make it for the 6th"
         # In doubt between a question and an errand, the question is answered and we ask again.
-        least = SURE if request.errand or self._turn.questions else LIKELY
+        least = SURE if request.errand or self._turn.questions or self._wants_no_more else LIKELY
         if chance < least or errand == request.errand or not may_change:
             return
         if request.errand is None and errand == "book":
@@ -333,7 +337,10 @@ class Hearing:
         # Said over the result, or to a result with no question after it, a no is about the result.
         objects = reading.has("no") and len(plain_words(text)) > 4 and not is_polite
         objects |= self._early and self._says_no and not is_polite
-        disowns = reading.has("undo") or reading.has("want_cancel", at_least=HINTED) or objects
+        disowns = reading.has("want_cancel", at_least=HINTED) or objects
+        if self._wants_no_more and not self._early:  # "no, I can't think of anything"
+            disowns = reading.has("want_cancel", at_least=SURE)
+        disowns |= reading.has("undo")
         if disowns and last.outcome == "booked" and not details.name_another_day(record.results):
             booked = tuple(filter(None, (each.proposal.booking for each in record.results)))
             is_plain = reading.has("undo", "want_cancel", "no") and not reading.has(
@@ -351,7 +358,8 @@ class Hearing:
         )
         if asks_when and not self._turn.questions:
             return True
-        if self._turn.questions or (reading.has("bye", "leave") and not reading.has("tell")):
+        closes = self._wants_no_more or reading.has("bye", "leave")
+        if self._turn.questions or (closes and not reading.has("tell")):
             return False
         if reading.has(*_BEYOND_US, "want_person") and not reading.has(
             "want_book", at_least=HINTED

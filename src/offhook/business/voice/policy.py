@@ -13,7 +13,7 @@ from offhook.business.voice.contact import HeardName
 from offhook.business.voice.desk_tools import DeskTools, NeedsAPerson, OutcomeUnknown
 from offhook.business.voice.dialogue import OPERATOR, Dialogue
 from offhook.business.voice.hearing import Hearing
-from offhook.business.voice.reading import HINTED, CallReading
+from offhook.business.voice.reading import CallReading
 from offhook.business.voice.record import Asked, LatestTurn, ReceptionRecord, VoiceRequest
 from offhook.business.voice.screening import Screening
 from offhook.business.voice.tools import (
@@ -40,7 +40,7 @@ from offhook.conversation.brains.policy import Done, Policy
 from offhook.conversation.brains.tools import HangUp, Say, TakeMessage, Tool, ToolRefused
 from offhook.conversation.pauses import Expected
 from offhook.errors import CallEnded, OffhookError, PeerError, Unreachable
-from offhook.language.acts import Act
+from offhook.language.acts import HINTED, Act
 from offhook.language.words import plain_words
 from offhook.protocols.atep.errors import AtepError
 from offhook.protocols.atep.sentences import spoken_time
@@ -121,7 +121,11 @@ class ReceptionPolicy(Policy):
         self._alarm = self.screening.alarm(text)
         plain_yes = record.asked == "consent" and self.reading.is_plain_yes(text)
         was_open = record.request.errand is None
-        read = self.reading.hear(text, between_requests=was_open)
+        read = self.reading.hear(
+            text,
+            may_open=was_open or record.request.errand == "move",
+            after_read_back=record.asked == "consent",
+        )
         if dialogue.compressed:
             record.number = record.number or record.calling_number
         Hearing(record, text, read, by_machine=dialogue.with_a_machine).enter(

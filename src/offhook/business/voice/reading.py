@@ -1,6 +1,7 @@
 """Reads a caller's turns with the learned reader, which gets a second look where it matters."""
 
 import re
+from collections.abc import Sequence
 from copy import copy
 from typing import NamedTuple
 
@@ -8,15 +9,14 @@ from msgspec import structs
 
 from offhook.business.voice.tools import Errand
 from offhook.calls.transcript import Commitment
-from offhook.language.acts import LIKELY, SURE, Act, Reading, Sign
+from offhook.language.acts import HINTED, LIKELY, SURE, Act, Reading, Sign
 from offhook.language.reader import LearnedReader
 from offhook.language.times import read_times
-from offhook.language.wishes import content_words
+from offhook.language.wishes import Marker, content_words, marks
 from offhook.language.words import listed, plain_words, scan
 from offhook.protocols import dialtone
 
 CERTAIN = 0.98
-HINTED = 0.3
 STRAY_WORDS = 3
 """A yes with this many words of substance that we did not say is about something more."""
 
@@ -34,6 +34,8 @@ DOUBTS: tuple[Act, ...] = (
 )
 _KINDS: dict[Commitment | None, Act] = {"cancellation": "want_cancel", "reschedule": "want_move"}
 _TAKES_BACK: tuple[Act, ...] = ("undo", "no")
+_YES: tuple[Act, ...] = ("yes", "side_yes")
+_NO_CONSENT: tuple[Marker, ...] = ("dissent", "hedge", "withdrawal")
 
 
 class TurnReading(NamedTuple):
@@ -101,11 +103,15 @@ class CallReading:
     def peek_at_ours(self, text: str) -> Reading:
         return copy(self._reader).read("business", text)
 
-    def hear(self, text: str, *, between_requests: bool) -> TurnReading:
-        """A turn that may open a request is also read alone, and as the goal of a call."""
+    def hear(self, text: str, *, may_open: bool, after_read_back: bool) -> TurnReading:
+        """Read a turn. One that `may_open` a request is also read alone, and as a call's goal."""
         text = _after_the_hello(text)
         reading = self._reader.read("caller", text)
-        if not (between_requests and content_words(text)):
+        if marks(text, "withdrawal"):
+            reading = _overruled(reading, text, ("leave", "undo"), (*_YES, "repeat", "wait"))
+        elif after_read_back and marks(text, "dissent") and not reading.has("ask_hours"):
+            reading = _overruled(reading, text, ("no",), (*_YES, "repeat", "ask_day", "ask_time"))
+        if not (may_open and content_words(text)):
             self._fresh = None
             return TurnReading(reading)
         self._fresh, as_goal = self._new_reader(), self._new_reader(text)
@@ -118,6 +124,11 @@ class CallReading:
             act = None
         if act and not reading.has(*WANTS, "thanks", "bye", "ask_other", "ask_price", "check"):
             reading = structs.replace(reading, acts={**reading.acts, act: Sign(text, LIKELY)})
+        if not reading.has("want_move", "want_cancel", at_least=SURE):
+            if marks(text, "late"):
+                reading = _overruled(reading, text, ("want_message",), (*WANTS, "ask_other"))
+            elif marks(text, "checking"):
+                reading = _overruled(reading, text, ("want_lookup",), tuple(WANTS))
         return TurnReading(reading, as_goal.commitment)
 
     def begin_request(self) -> None:
@@ -125,7 +136,12 @@ class CallReading:
         self._current, self._fresh = self._fresh or self._current, None
 
     def is_plain_yes(self, text: str) -> bool:
-        """Whether a turn, not yet heard, is a confident yes with no question, denial or aside."""
+        """Whether a turn, not yet heard, is a confident yes with no question, denial or aside.
+
+        The reader takes many short replies for a yes, so it must also have a word of assent.
+        """
+        if not marks(text, "assent") or any(marks(text, each) for each in _NO_CONSENT):
+            return False
         # After a long call the reader can doubt even a bare yes, so it also reads the two alone.
         alone, turn = self._new_reader(), scan(text)
         alone.read("business", self._last_said)
@@ -135,12 +151,13 @@ class CallReading:
             return False
         if reading.has(*DOUBTS, at_least=HINTED) or reading.has("listen", "side_no"):
             return False
-        return chance_of_yes(reading) >= SURE and all(
-            self._agrees(alone, each) for each in re.split("[,.;!]", text)
-        )
+        thanks = reading.confidence("thanks")  # "great, thank you"
+        is_yes = chance_of_yes(reading) + thanks >= SURE or thanks >= LIKELY
+        return is_yes and all(self._agrees(alone, each) for each in re.split("[,.;!]", text))
 
     def _agrees(self, reader: LearnedReader, clause: str) -> bool:
         stray = set(content_words(clause)) - self._our_words - listed("en", "not_names")
+        stray = {word for word in stray if not marks(word, "assent")}
         if not stray:
             return True
         reading = copy(reader).read("caller", clause)
@@ -160,6 +177,12 @@ def _after_the_hello(text: str) -> str:
         if "atep" in plain_words(sentences[at - 1]) or dialtone.hear_offer(sentences[at - 1]):
             return " ".join(sentences[at:])
     return text
+
+
+def _overruled(reading: Reading, text: str, acts: Sequence[Act], over: Sequence[Act]) -> Reading:
+    """The reading with `acts` in place of others, for words that can mean nothing else."""
+    kept = {act: sign for act, sign in reading.acts.items() if act not in over}
+    return structs.replace(reading, acts=kept | dict.fromkeys(acts, Sign(text, 1.0)))
 
 
 def _with_likelier(reading: Reading, other: Reading, *acts: Act) -> Reading:

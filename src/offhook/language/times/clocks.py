@@ -144,7 +144,8 @@ def _read(match: re.Match[str], language: str) -> FoundClock | None:
         if hours and not (
             _HOUR_ARTICLE.precedes(symbols, start) or len(match["joined"] or "") == 4
         ):
-            return None
+            is_alone = re.fullmatch(r" (?:1[3-9]|2[0-3]) HOURS (?:\. )?", symbols)  # "19hr"
+            return FoundClock(start, end, clock, False, False, sure=False) if is_alone else None
     ish = bool(match["ish"] or match["ish_after"])
     named = match["whole"] in ("NOON", "MIDNIGHT")
     sure = bool(

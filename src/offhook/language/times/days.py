@@ -319,7 +319,7 @@ _FORMS: list[tuple[str, Grammar, Callable[[re.Match[str], _Turn], _Reading]]] = 
     (
         "MONTH",
         Grammar(
-            rf"(?P<day>[0-3]?\d) {_OF}?{_MONTH}(?!(?:THE )?\d\d?TH )"
+            rf"(?P<day>[0-3]?\d) (?:{_OF}|, )?{_MONTH}(?!(?:THE )?\d\d?TH )"
             rf"(?=(?:19|20) ?\d\d ){_YEAR}"
         ),
         _with_month_only,

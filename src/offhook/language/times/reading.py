@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from offhook.language.times.clocks import LISTED, find_clocks, in_half
 from offhook.language.times.days import find_days
 from offhook.language.times.values import Clock, Day, TimeMention
-from offhook.language.words import Grammar, Scan, scan
+from offhook.language.words import Grammar, Scan, blanked, scan
 
 LUNCH_STARTS, LUNCH_ENDS, WORK_ENDS = time(12), time(13), time(17)
 MAX_SHARED = 8
@@ -40,10 +40,9 @@ _TAIL = Grammar(r"ONWARDS |AT_THE_LATEST ")
 _MOVED = Grammar(r"MOVE (?:[^\s.]+ ){0,8}")
 _MOVED_TO = Grammar(r"(?:(?:word|TABLE|,) ){0,2}(?:TO|AT_OR_TO|FOR) (?:THE |THE_HOUR )?")
 _OPEN = Grammar(r"(?:OPEN|HOURS|MAYBE_FREE) (?:[^\s.]+ ){0,8}")
-_PRONOUN = re.compile(
-    r"(?i)(\bthe (?:(?!at )\w+ ){0,2}\w+(?:day|ning|noon) )one(?=[,.!?]| please|$)"
-)
-"""The "one" of "the Tuesday morning one" is no hour."""
+_ONE = Grammar(r"1 (?!\d|OH |OCLOCK |AM |PM |ISH |IN THE |ON |OR \d|TO \d)")
+_DATED_THING = Grammar(r"THE (?:(?!AT )\S+ ){0,2}(?:WEEKDAY\d|MORNING|AFTERNOON|EVENING) ")
+_ANY_THING = Grammar(r"(?:word|Name|THE|THIS|NEXT|A|FOR|\d+TH|\w+_OF_(?:TWO|SEVERAL)) ")
 _CHOICE = Grammar(
     r"(?<!\d )(?<! A )(?:(?P<rank>[1-5])TH|(?P<first>FIRST_OF_SEVERAL)"
     r"|(?P<second>SECOND_OF_TWO)|LAST_OF_SEVERAL) "
@@ -72,7 +71,7 @@ def read_times(
 
     `asked` is the question that the turn answers, so that a bare "seven" or "9" is read.
     """
-    return list(_read(_PRONOUN.sub(r"\1   ", text), asked, language))
+    return list(_read(text, asked, language))
 
 
 def read_choice(text: str, *, language: str | None = None) -> int | None:
@@ -105,6 +104,7 @@ def read_choice(text: str, *, language: str | None = None) -> int | None:
 def _read(text: str, asked: str | None, language: str | None) -> tuple[TimeMention, ...]:
     turn = scan(text, language)
     found, symbols = find_days(turn, asked=asked == "day")
+    symbols = blanked(symbols, _pronouns(turn, asked=asked == "time"), "#")
     days = [
         _Piece(start, end, {"first_day": day, "last_day": last} if last else {"day": day})
         for start, end, day, last in found
@@ -126,6 +126,20 @@ def _read(text: str, asked: str | None, language: str | None) -> tuple[TimeMenti
     pieces = _with_ranges(pieces, turn)
     _mark_denials(pieces, turn.symbols)
     return tuple(_when(group, turn) for group in _paired(pieces, turn.symbols))
+
+
+def _pronouns(turn: Scan, *, asked: bool) -> list[tuple[int, int]]:
+    """Each "one" that is no hour: of "the Tuesday morning one", and of "that one" if `asked`."""
+    spans = []
+    for one in _ONE.find(turn.symbols):
+        at, word = one.start(), turn.source(one.start())
+        is_attached = turn.text[turn.source(at - 1).end : word.start].isspace()
+        is_led = _DATED_THING.precedes(turn.symbols, at) or (
+            asked and _ANY_THING.precedes(turn.symbols, at)
+        )
+        if word.written.isalpha() and is_attached and is_led:
+            spans.append(one.span())
+    return spans
 
 
 def _with_parts(clocks: list[_Piece], symbols: str) -> list[_Piece]:
@@ -254,7 +268,7 @@ def _with_ranges(pieces: list[_Piece], turn: Scan) -> list[_Piece]:
 
 
 def _open_range(piece: _Piece, turn: Scan) -> None:
-    """ "After five", "until Friday" and "from 3 onwards" have one end."""
+    """Makes a range with one end of "after five", "until Friday" and "from 3 onwards"."""
     symbols = turn.symbols
     name, ends = (
         ("day", ("first_day", "last_day")) if piece.is_day else ("clock", ("earliest", "latest"))
@@ -278,7 +292,7 @@ def _open_range(piece: _Piece, turn: Scan) -> None:
 
 
 def _mark_denials(pieces: list[_Piece], symbols: str) -> None:
-    """ "Not" and "instead of" reach over a list: "except Monday or Friday"."""
+    """Marks what "not" and "instead of" rule out. They reach over a list."""
     last = None
     for piece in pieces:
         if denial := _DENIED.precedes(symbols, piece.start):
