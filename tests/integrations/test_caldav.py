@@ -108,9 +108,20 @@ async def test_a_series_includes_its_last_day_and_no_more(peer, zone, stated, ho
     assert await taken_hours(peer, zone, 4) == [(0, hour), (1, hour)]
 
 
-async def test_a_daily_series_with_no_zone_includes_its_last_day(peer):
-    await peer.app.put(f"DTSTART:{day(-3)}T150000 DURATION:PT1H RRULE:FREQ=DAILY;UNTIL={day(1)}")
-    assert await taken_hours(peer, "Europe/Berlin", 3) == [(0, 15), (1, 15)]
+async def test_a_series_with_no_zone_includes_its_last_day(peer):
+    for first, hour, rule in [(-3, 15, "DAILY"), (-13, 16, "WEEKLY"), (-29, 17, "MONTHLY")]:
+        start = f"DTSTART:{day(first)}T{hour}0000 DURATION:PT1H"
+        await peer.app.put(f"{start} RRULE:FREQ={rule};UNTIL={day(1)}")
+    assert await taken_hours(peer, "Europe/Berlin", 3) == [(0, 15), (1, 15), (1, 16), (1, 17)]
+
+
+async def test_a_server_with_no_search_for_series_still_books(peer):
+    async def refuse(request, body, forward):
+        return Response(status_code=403) if b"prop-filter" in body else await forward()
+
+    peer.gateway.fault = refuse
+    await book(await peer.desk(), "a", at(10))
+    assert await peer.starts() == [at(10)]
 
 
 @pytest.mark.parametrize("path", ["/", "/.well-known/caldav", "/desk/", "a web site"])

@@ -2,6 +2,7 @@
 
 import asyncio
 import hashlib
+from datetime import timedelta
 
 from icalendar import Calendar
 from msgspec import structs
@@ -21,6 +22,8 @@ from offhook.runtime.net.fetch import Fetcher
 
 _ICS = {"Content-Type": "text/calendar; charset=utf-8"}
 _WRITTEN, _GONE, _CHANGED = (200, 201, 204), (404, 410), 412
+SERIES_GAP = timedelta(days=35)
+"""The longest between two occurrences of a monthly series."""
 
 
 class CalDavDesk(OutsideDesk):
@@ -56,7 +59,13 @@ class CalDavDesk(OutsideDesk):
         if url not in self._confirmed:
             await confirm_calendar(self._client, url)
             self._confirmed.add(url)
-        files = await self._client.events_between(url, *events.widened(*span))
+        start, end = events.widened(*span)
+        # A server may miss the last occurrence of a series, so we also look for the one before.
+        found, series = await asyncio.gather(
+            self._client.events_between(url, start, end),
+            self._client.series_between(url, start - SERIES_GAP, start),
+        )
+        files = dict.fromkeys([*found, *series])
         all_day_is_busy = self._settings.all_day_events == "busy"
 
         def read() -> list[Occupied]:

@@ -21,9 +21,11 @@ XML = {"Content-Type": "application/xml; charset=utf-8"}
 _EVENTS_BETWEEN = """<calendar-query xmlns="urn:ietf:params:xml:ns:caldav" xmlns:d="DAV:">
 <d:prop><calendar-data/></d:prop>
 <filter><comp-filter name="VCALENDAR"><comp-filter name="VEVENT">
-<time-range start="{:%Y%m%dT%H%M%SZ}" end="{:%Y%m%dT%H%M%SZ}"/>
+<time-range start="{:%Y%m%dT%H%M%SZ}" end="{:%Y%m%dT%H%M%SZ}"/>{}
 </comp-filter></comp-filter></filter>
 </calendar-query>"""
+_REPEATS = '<prop-filter name="RRULE"/>'
+_LISTED, _NO_SUCH_FILTER = 207, (400, 403, 412, 501)
 _FORM = {"Content-Type": "application/x-www-form-urlencoded", "Accept": "application/json"}
 _UNAUTHORIZED = 401
 _HINTS = {
@@ -87,8 +89,19 @@ class CalDavClient:
 
     async def events_between(self, url: str, start: datetime, end: datetime) -> list[bytes]:
         """The iCalendar file of each event in a calendar between two times in UTC."""
-        query = _EVENTS_BETWEEN.format(start, end).encode()
-        reply = await self.request("REPORT", url, (207,), query, XML | {"Depth": "1"})
+        return await self._search(url, _EVENTS_BETWEEN.format(start, end, ""))
+
+    async def series_between(self, url: str, start: datetime, end: datetime) -> list[bytes]:
+        """The same for events that repeat. It is empty if the server has no such search."""
+        query = _EVENTS_BETWEEN.format(start, end, _REPEATS)
+        files = await self._search(url, query, _NO_SUCH_FILTER)
+        return [each for each in files if b"RRULE" in each]  # a server may ignore the filter
+
+    async def _search(self, url: str, query: str, refusals: tuple[int, ...] = ()) -> list[bytes]:
+        expected, headers = (_LISTED, *refusals), XML | {"Depth": "1"}
+        reply = await self.request("REPORT", url, expected, query.encode(), headers)
+        if reply.status != _LISTED:
+            return []
         with understood():
             return await asyncio.to_thread(lambda: list(_calendar_data(reply.body)))
 
