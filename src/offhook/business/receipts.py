@@ -24,10 +24,10 @@ def draft_receipt(
     machine_only: bool = False,
 ) -> atep.Receipt:
     """Draft a receipt, unsigned. With no `hello`, it is for what was done by voice."""
-    identity, principal, delegation = business.identity, whose, NO_DELEGATION
-    if isinstance(principal, Grant):
-        named, delegation = principal.delegation.principal, principal.digest
-        principal = atep.PrincipalRef(named.id, named.name, named.platform)
+    if isinstance(whose, Grant):
+        principal, delegation = atep.PrincipalRef.of(whose.delegation.principal), whose.digest
+    else:
+        principal, delegation = whose, NO_DELEGATION
     recorded = (hello.records, business.records(hello)) if hello else (None, None)
     return atep.Receipt(
         session=session,
@@ -38,7 +38,7 @@ def draft_receipt(
         summary=done.summary,
         details=done.details,
         principal=principal,
-        party=atep.PartyRef(identity.party.id, identity.party.name, identity.url),
+        party=atep.PartyRef.of(business.identity.signed_card),
         delegation=delegation,
         mandate=done.approval.digest if hello and done.approval else None,
         disclosures=atep.Sentences(hello.spoken if hello else None, business.hello),

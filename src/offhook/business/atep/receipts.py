@@ -30,6 +30,7 @@ from offhook.protocols.atep.receipt import (
     receipt_id,
     sign_receipt,
     verify_signature,
+    with_signature,
 )
 from offhook.protocols.atep.session import State
 from offhook.protocols.atep.values import Shape
@@ -130,7 +131,7 @@ async def withdraw(step: Step) -> None:
 async def report_done(step: Step, response: Shape, done: Proposal, *effects: Effect) -> None:
     """Send the result and receipt of something that needs no confirming.
 
-    For what needs no confirming. Whatever can fail comes before the result that says so.
+    Whatever can fail comes before the result that says so.
     """
     step.reply(Result(done.intent, response.to_wire()))
     await issue_receipt(step, done, *effects)
@@ -162,7 +163,7 @@ async def countersign(step: Step, request: Envelope) -> Envelope:
     if not (stored or wrong) or receipt.session != session.id:
         raise AtepError("malformed", "That is not a receipt of this session.")
     ours = stored["receipt"] if stored else sign_receipt(wire, "answerer", identity.keyring.key)
-    complete = {**ours, "signatures": {**ours["signatures"], "caller": receipt.signatures.caller}}
+    complete = with_signature(ours, "caller", receipt.signatures.caller)
 
     def signed_by(found: SignedCard) -> Json:
         verify_signature(complete, "caller", found.card)

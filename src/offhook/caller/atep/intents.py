@@ -258,12 +258,11 @@ class Intents:
         return await self._platform.settlement.commit(self._order, exchange, agreed, accept)
 
     def _agreement(self, intent: str, response: Json, reference: str | None) -> AtepAgreement:
-        principal = self._delegation.principal
         return AtepAgreement(
             intent=intent,
             outcome=response["outcome"],
             reference=reference,
-            principal=PrincipalRef(principal.id, principal.name, principal.platform),
+            principal=PrincipalRef.of(self._delegation.principal),
             delegation=self._delegation_digest,
             mandate=self._mandates.digest,
             cost=self._mandates.fee,

@@ -254,7 +254,7 @@ class VoiceCall:
             reference=record.reference[:MAX_ID_CHARS] if record.reference else None,
             summary=_atep_summary(record, outcome, self._fee()) or summary[:MAX_TEXT_CHARS],
             details=details or None,
-            principal=receipts.PrincipalRef(principal.id, principal.name, principal.platform),
+            principal=receipts.PrincipalRef.of(principal),
             party=self._party(),
             delegation=digest(canonical(self._delegation)),
             mandate=digest(canonical(self._mandate)) if self._mandate else None,
@@ -274,7 +274,7 @@ class VoiceCall:
         """A card stands for them only if it was bound to this call, or lists the number."""
         card, target = self.card, self._order.target[:MAX_ID_CHARS]
         if card and (self.progress or self._order.number in card.card.numbers):
-            return receipts.PartyRef(card.card.party.id, card.card.party.name, card.url)
+            return receipts.PartyRef.of(card)
         return receipts.PartyRef(target, target)
 
 

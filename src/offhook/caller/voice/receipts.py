@@ -13,7 +13,13 @@ from offhook.conversation.records.archive import Archive
 from offhook.errors import PeerError, Unreachable, VerificationError
 from offhook.identity.finder import CardFinder
 from offhook.identity.identity import Identity
-from offhook.protocols.atep.receipt import Receipt, receipt_id, sign_receipt, verify_signature
+from offhook.protocols.atep.receipt import (
+    Receipt,
+    receipt_id,
+    sign_receipt,
+    verify_signature,
+    with_signature,
+)
 from offhook.protocols.canonical import Json
 from offhook.runtime import clock
 from offhook.runtime.context import Runtime
@@ -77,8 +83,7 @@ class VoiceReceipts:
         progress = Progress(peer=card, session=receipt.session)
         exchange = AtepClient(self._identity, self._finder, self._runtime.fetcher, progress)
         theirs = (await exchange.send_unlogged(receipt, ours)).expect(Receipt).signatures.answerer
-        # Their signature goes on our own copy, so it holds only if they changed nothing.
-        wire = {**ours, "signatures": {**ours["signatures"], "answerer": theirs}}
+        wire = with_signature(ours, "answerer", theirs)
         verify_signature(wire, "answerer", progress.peer.card)
         cards = {**bundle["cards"], "answerer": progress.peer.wire}
         await self._runtime.store.run(lambda tx: self._archive.add_receipt(tx, wire, cards))

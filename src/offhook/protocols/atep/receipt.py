@@ -1,10 +1,11 @@
 """The receipt (7.5): what was agreed, signed by both sides."""
 
 from collections.abc import Iterable, Iterator
-from typing import Literal
+from typing import Literal, Self
 
 from offhook.protocols import signing
-from offhook.protocols.atep.card import Card
+from offhook.protocols.atep.card import Card, SignedCard
+from offhook.protocols.atep.delegation import DelegatingPrincipal
 from offhook.protocols.atep.intents import IntentName
 from offhook.protocols.atep.values import (
     Digest,
@@ -37,11 +38,19 @@ class PrincipalRef(Shape, frozen=True):
     name: Text
     platform: Url | None = None
 
+    @classmethod
+    def of(cls, principal: DelegatingPrincipal) -> Self:
+        return cls(principal.id, principal.name, principal.platform)
+
 
 class PartyRef(Shape, frozen=True):
     id: Id
     name: Text
     card: Url | None = None
+
+    @classmethod
+    def of(cls, found: SignedCard) -> Self:
+        return cls(found.card.party.id, found.card.party.name, found.url)
 
 
 class Sentences(Shape, frozen=True):
@@ -96,10 +105,12 @@ def receipt_id(receipt: Json) -> str:
 
 
 def sign_receipt(receipt: Json, side: Side, key: signing.SigningKey) -> Json:
-    return {
-        **receipt,
-        "signatures": {**receipt["signatures"], side: key.sign(signed_form(receipt))},
-    }
+    return with_signature(receipt, side, key.sign(signed_form(receipt)))
+
+
+def with_signature(receipt: Json, side: Side, signature: str | None) -> Json:
+    """Add one side's signature. Theirs holds on our copy only if they changed nothing."""
+    return {**receipt, "signatures": {**receipt["signatures"], side: signature}}
 
 
 def verify_signature(receipt: Json, side: Side, card: Card) -> signing.Jwk:
