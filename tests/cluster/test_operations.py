@@ -194,6 +194,17 @@ async def test_a_second_server_on_one_store_is_refused_but_a_command_is_not(rig,
         pass
 
 
+@peers
+async def test_a_second_node_is_refused_where_one_answers_for_twilio(rig, cluster):
+    first = await rig.start(rig.node("first", **cluster))
+    twilio = {"account_sid": f"AC{'0' * 32}", "auth_token": "t", "number": CLINIC_NUMBER}
+    second = rig.node("second", twilio={**twilio, "api_url": first.url}, **cluster)
+
+    with pytest.raises(UsageError, match=r"none has \[twilio\]"):
+        async with open_node(second.config):
+            pass
+
+
 def test_nats_needs_a_shared_store():
     with pytest.raises(msgspec.ValidationError, match="set `database` too"):
         msgspec.convert({"nats": "nats://127.0.0.1"}, Config, dec_hook=lambda kind, x: kind(x))

@@ -101,7 +101,6 @@ class Business:
         """Take up the owner's edits to the hours, services, providers and answers."""
         self.identity.revise(**settings.card_members())
         self.settings, self.card = settings, self.identity.signed_card.card
-        self.claims.follow(settings)
         self.schedule = Schedule(settings.desk)
         self.claims.follow(settings)
         if isinstance(self.desk, ScheduledDesk):
@@ -114,9 +113,9 @@ class Business:
         return [*filter(None, found), *await self.claims.warnings()]
 
     async def require_whole_calendar(self) -> None:
-        """Raise while a restored store may lack bookings, as any free time may be taken."""
+        """Raise while a restored store may lack bookings or changes to them."""
         if self._may_be_restored and await restored_since(self.runtime.store):
-            raise AtepError("needs_human", "Our calendar is being checked, so a person must book.")
+            raise AtepError("needs_human", "Our calendar is being checked, so a person must help.")
         self._may_be_restored = False  # a store is restored only while no server runs
 
     def records(self, hello: Hello) -> bool:

@@ -24,6 +24,7 @@ from offhook.errors import OffhookError, StoreError, UsageError
 from offhook.protocols import canonical
 from offhook.protocols.atep.values import Money, new_id
 from offhook.runtime import clock
+from offhook.runtime.store import Transaction
 from offhook.runtime.tasks import Tasks
 
 log = logging.getLogger(__name__)
@@ -36,6 +37,8 @@ LONGEST_WAIT_SECONDS = 50
 
 State = Literal["under_way", "ended", "not_placed", "lost"]
 
+_ALREADY_DONE = "already_done"
+"""How a call is stored that was not placed, and whose `problem` tells of an earlier one."""
 _LOST = "We stopped during this call. Its tasks may have been done, so do not ask for them again."
 _FAILED = "Offhook failed before it dialled. Its log says where."
 _MIGRATIONS = [
@@ -81,8 +84,10 @@ class BackgroundCall(Struct, frozen=True, kw_only=True):
 
 
 class BackgroundCalls:
-    def __init__(self, caller: Caller, tasks: Tasks, at_once: int, transcripts: int) -> None:
-        self.caller = caller
+    def __init__(
+        self, caller: Caller, tasks: Tasks, at_once: int, transcripts: int, notifies: bool
+    ) -> None:
+        self.caller, self._unfinished, self._notifies = caller, caller.platform.unfinished, notifies
         self._runtime, self._store = caller.platform.runtime, caller.platform.runtime.store
         self._tasks, self._at_once, self._draining = tasks, at_once, False
         self._transcripts: FIFOCache[str, tuple[Turn, ...]] = FIFOCache(transcripts)
@@ -113,8 +118,6 @@ class BackgroundCalls:
                 events = next((each.events for each in everyone if each.id == call_id), ())
                 return structs.replace(call, events=events)
             await asyncio.sleep(POLL_SECONDS)
-        if call and call.report:
-            await self.caller.told(call.report)
         return call
 
     def drain(self) -> None:
@@ -128,16 +131,21 @@ class BackgroundCalls:
         return str(row[0]) if row else None
 
     async def _read(self, call_id: str) -> BackgroundCall | None:
+        """A call as it stands. What this returns counts as told to the user."""
         row = call_id.isprintable() and await self._store.one(
             "SELECT state, alive_until, problem FROM background_calls WHERE id = ?", call_id
         )
         if not row:
             return None
         state, alive_until, problem = row
+        if state == _ALREADY_DONE:
+            await self.caller.platform.pending.told_of(call_id)
+            state = "not_placed"
         if state == "not_placed" or (state == "under_way" and clock.timestamp() < alive_until):
             return BackgroundCall(id=call_id, state=state, problem=problem)
         if (report := await self.caller.platform.archive.call(call_id, with_logs=False)) is None:
             return BackgroundCall(id=call_id, state="lost", problem=_LOST)
+        await self.caller.told(report)
         transcript = self._transcripts.get(call_id, report.transcript)
         report = structs.replace(report, transcript=transcript, bundles=())
         return BackgroundCall(id=call_id, state="ended", done=report.done, report=report)
@@ -147,12 +155,18 @@ class BackgroundCalls:
     ) -> None:
         """The key is on disk before anyone's phone rings, and only its first taker dials."""
         call_id = new_id("c")
-        try:
-            is_ours = await self._store.execute(
+
+        async def claim(tx: Transaction) -> int:
+            if is_new := await tx.execute(
                 "INSERT INTO background_calls VALUES (?, ?, ?, 'under_way', ?, NULL)"
                 " ON CONFLICT DO NOTHING",
                 *(call_id, key, digest, clock.timestamp() + LEASE_SECONDS),
-            )
+            ):
+                await self._unfinished.expect(tx, call_id, wanted.target, wanted.tasks)
+            return is_new
+
+        try:
+            is_ours = await self._store.run(claim)
         finally:
             claimed.set_result(None)
         if is_ours:
@@ -160,10 +174,18 @@ class BackgroundCalls:
 
     async def _place(self, call_id: str, wanted: CallRequest) -> None:
         renewing = asyncio.create_task(self._renew(call_id))
-        problem, events = None, list[Event]()
-        news: CallReport | AlreadyDone | None = None
+        state, problem, report, events = "ended", None, None, list[Event]()
+
+        async def record(tx: Transaction) -> None:
+            await tx.execute(
+                "UPDATE background_calls SET state = ?, problem = ? WHERE id = ?",
+                *(state, problem, call_id),
+            )
+            if state != "ended":
+                await self._unfinished.forget(tx, call_id)
+
         try:
-            news = report = await self.caller.call(
+            report = await self.caller.call(
                 wanted.target,
                 *wanted.tasks,
                 principal=wanted.principal,
@@ -176,23 +198,21 @@ class BackgroundCalls:
             )
             if self._transcripts.maxsize:
                 self._transcripts[call_id] = report.transcript
-        except StoreError:  # which, unlike the others, may come after dialling
-            raise
         except OffhookError as refusal:
-            problem, news = str(refusal), refusal if isinstance(refusal, AlreadyDone) else None
+            if events and isinstance(refusal, StoreError):  # only this may come after dialling
+                raise
+            state = _ALREADY_DONE if isinstance(refusal, AlreadyDone) else "not_placed"
+            problem = str(refusal)
         except Exception:
             if events:
                 raise
             log.exception("A call failed before it was placed.")
-            problem = _FAILED
+            state, problem = "not_placed", _FAILED
         finally:
             renewing.cancel()
-            await self._store.execute(
-                "UPDATE background_calls SET state = ?, problem = ? WHERE id = ?",
-                *("ended" if problem is None else "not_placed", problem, call_id),
-            )
-        if news:  # the key now leads to it, and a webhook is on its way
-            await self.caller.told(news)
+            await self._store.run(record)
+        if report and self._notifies:
+            await self.caller.told(report)
 
     async def _renew(self, call_id: str) -> None:
         while True:
@@ -206,13 +226,12 @@ class BackgroundCalls:
 
 @asynccontextmanager
 async def open_background_calls(
-    caller: Caller, *, at_once: int, transcripts: int = 0
+    caller: Caller, *, at_once: int, transcripts: int = 0, notifies: bool = False
 ) -> AsyncIterator[BackgroundCalls]:
-    """Open the background calls.
+    """Open the background calls. Leaving cuts short those under way, which keep their reports.
 
-    Leaving cuts short the calls under way, each of which keeps its report.
-
-    An unrecorded call stores no words, so the latest `transcripts` are held in memory.
+    An unrecorded call stores no words, so the latest `transcripts` are held in memory. Set
+    `notifies` if a webhook tells the user of each call. Otherwise they are told when they read it.
     """
     runtime, tasks = caller.platform.runtime, Tasks()
 
@@ -226,7 +245,7 @@ async def open_background_calls(
     await runtime.store.migrate("background calls", _MIGRATIONS)
     runtime.jobs.every("sweep background calls", SWEEP_SECONDS, sweep)
     try:
-        yield BackgroundCalls(caller, tasks, at_once, transcripts)
+        yield BackgroundCalls(caller, tasks, at_once, transcripts, notifies)
     finally:
         await tasks.close()
 

@@ -37,7 +37,7 @@ class MustWait(UsageError):
 class Backoff:
     """The back-off checks of one call.
 
-    For one call. A party goes by the address that was dialled, and by its card once known.
+    A party goes by the address that was dialled, and by its card once known.
     """
 
     def __init__(self, store: Store, order: Order) -> None:

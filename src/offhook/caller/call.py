@@ -51,8 +51,8 @@ class OutgoingCall:
         order = replace(order, tasks=tuple(understand(t, has_model=has_model) for t in order.tasks))
         self._platform, self._phone, self._order, self._turn = platform, phone, order, turn
         self._calls = AsyncExitStack()
-        self._etiquette, self._ledger = Backoff(platform.runtime.store, order), Outcomes(order)
-        self._binding = Binding(platform, order, self._etiquette)
+        self._backoff, self._outcomes = Backoff(platform.runtime.store, order), Outcomes(order)
+        self._binding = Binding(platform, order, self._backoff)
         self._language: str = platform.settings.language
         self._voice: VoiceCall | None = None
         self._frame: HelloFrame | None = None
@@ -71,13 +71,13 @@ class OutgoingCall:
         except OffhookError as problem:
             await self._fail(problem)
         except asyncio.CancelledError:
-            in_hand = len(self._ledger.outcomes) if self._ledger.left and not self._noted else None
-            self._ledger.fail("failed", "The call was cut short at our end.")
+            outcomes = self._outcomes
+            in_hand = len(outcomes.so_far) if outcomes.left and not self._noted else None
+            outcomes.fail("failed", "The call was cut short at our end.")
             await self._keep(await self._last_report(), in_hand)
             raise
         report = await self._last_report()
-        if not self._order.ends_with(report):
-            await unfinished.forget(report.id)
+        if not self._order.ends_with(report):  # the next attempt takes over its provisional report
             return report
         # A server beside us, which cannot see this call, may have settled a request meanwhile.
         unknown = (n for n, outcome in enumerate(report.outcomes) if outcome.status == "unknown")
@@ -91,9 +91,9 @@ class OutgoingCall:
             plan.check(order.tasks, card.card)
             self._language = language_with(card.card, self._language)
         if url := search.likely_url:
-            self._etiquette.also_known_as(url)
+            self._backoff.also_known_as(url)
         await self._platform.settlement.settle_first(order, url)
-        await self._etiquette.check()
+        await self._backoff.check()
         await self._phone.prepare(self._hello())
 
     async def _place(self) -> None:
@@ -101,7 +101,7 @@ class OutgoingCall:
         if early:
             return await early
         if self._exchange is None and self._order.only_atep:
-            await self._etiquette.no_session_after_all()
+            await self._backoff.no_session_after_all()
             raise Unreachable("No ATEP session was made.")
         if self._exchange:
             negotiation = AtepNegotiation(
@@ -128,7 +128,7 @@ class OutgoingCall:
             kind = HandedOverCall if isinstance(leg, TalkingLeg) else VoiceCall
             talk = Talk(call, self._language)
             voice = self._voice = kind(
-                self._platform, order, self._ledger, talk, hello, self._before_asking
+                self._platform, order, self._outcomes, talk, hello, self._before_asking
             )
             announce = self._platform.settings.announce
             unannounced = voice.line.disclosure if announce == "known" and not self._card else None
@@ -158,7 +158,7 @@ class OutgoingCall:
         self._calls.push_async_callback(_stop, early)
         with suppress(CallEnded):
             self._frame = await opening.peer()
-        if self._frame is None or self._ledger.spoken:
+        if self._frame is None or self._outcomes.spoken:
             return early
         await _stop(early)
         try:
@@ -168,7 +168,7 @@ class OutgoingCall:
         except (Unreachable, AtepError, VerificationError) as problem:
             if isinstance(problem, AtepError) and problem.code in REFUSALS:
                 raise
-            self._ledger.leave_atep(f"No ATEP session was made. {problem}")
+            self._outcomes.leave_atep(f"No ATEP session was made. {problem}")
         else:
             self._exchange = exchange
             self._order.timeline.add(Switched, "atep")
@@ -184,7 +184,7 @@ class OutgoingCall:
     async def _negotiate(self, negotiation: AtepNegotiation) -> bool:
         """True if there is more to do, by voice."""
         try:
-            while task := self._ledger.next_task():
+            while task := self._outcomes.next_task():
                 if isinstance(task, Extension | Handoff):  # nothing else records these in advance
                     await self._note_asking(task)
                 outcome = await negotiation.do(task)
@@ -194,7 +194,7 @@ class OutgoingCall:
                     outcome = await self._voice.ask_about(outcome)
                 await self._add(outcome)
         except FallBack as reason:
-            self._ledger.leave_atep(str(reason))
+            self._outcomes.leave_atep(str(reason))
             if not (self._voice and self._voice.is_up):  # released, but nothing was confirmed
                 await self._dial()
             assert self._voice
@@ -217,8 +217,8 @@ class OutgoingCall:
         voice.handed_off(outcome.receipt_id)
         if isinstance(task, Handoff):
             await self._add(outcome)
-        self._ledger.leave_atep("They handed the call to a person.")
-        if isinstance(task, Handoff) and not self._ledger.next_task():
+        self._outcomes.leave_atep("They handed the call to a person.")
+        if isinstance(task, Handoff) and not self._outcomes.next_task():
             await voice.tell(task.reason)
         return True
 
@@ -230,7 +230,7 @@ class OutgoingCall:
             if card := self._card:  # it may have been found only since we dialled
                 plan.check(self._order.tasks, card.card)
                 voice.card = card
-            while task := self._ledger.next_task():
+            while task := self._outcomes.next_task():
                 await self._add(await voice.do(task))
         except OffhookError:
             await voice.end()
@@ -239,22 +239,22 @@ class OutgoingCall:
 
     async def _before_asking(self, tasks: int) -> None:
         """They are about to hear so many tasks. If we are killed now, the store must say so."""
-        platform, ledger, card = self._platform, self._ledger, self._card
+        platform, outcomes, card = self._platform, self._outcomes, self._card
         self._noted = True
         await platform.pending.add_spoken(self._order, card.url if card else None)
-        report = self._report(ledger.if_killed())
+        report = self._report(outcomes.if_killed())
         await platform.archive.add_call(report, recorded=platform.settings.records, ended=False)
-        ledger.spoken = len(ledger.outcomes) + tasks
+        outcomes.spoken = len(outcomes.so_far) + tasks
 
     async def _add(self, outcome: Outcome) -> None:
-        self._ledger.add(outcome)
+        self._outcomes.add(outcome)
         if outcome.status == "declined":
-            await self._etiquette.declined()
+            await self._backoff.declined()
 
     async def _fail(self, problem: OffhookError) -> None:
         if isinstance(problem, AtepError):
-            await self._etiquette.heed(problem)
-        self._ledger.fail(
+            await self._backoff.heed(problem)
+        self._outcomes.fail(
             problem.code if isinstance(problem, AtepError) else "failed", str(problem)
         )
 
@@ -277,15 +277,15 @@ class OutgoingCall:
         return report
 
     async def _last_report(self) -> CallReport:
-        self._ledger.close()
-        outcomes, archive = self._ledger.outcomes, self._platform.archive
+        self._outcomes.close()
+        outcomes, archive = self._outcomes.so_far, self._platform.archive
         handoff = self._voice.handoff_receipt if self._voice else None
         receipts = [handoff, *(each.receipt_id for each in outcomes)]
         bundles = [await archive.bundle(name) for name in dict.fromkeys(receipts) if name]
         return structs.replace(self._report(outcomes), bundles=tuple(filter(None, bundles)))
 
     def _so_far(self, in_hand: Outcome | None) -> CallReport:
-        return self._report(self._ledger.if_stopped(in_hand))
+        return self._report(self._outcomes.if_stopped(in_hand))
 
     def _report(self, outcomes: Sequence[Outcome]) -> CallReport:
         order, exchange, voice = self._order, self._exchange, self._voice

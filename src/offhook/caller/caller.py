@@ -88,15 +88,12 @@ class Caller:
         for task in tasks:
             if isinstance(task, Extension) and task.intent not in self.platform.settings.extensions:
                 raise UsageError(f"Our card does not list {task.intent}. Add it to `extensions`.")
-        if phone:
-            return await self._place(phone, order)
-        if is_line:
-            if self.line is None:
-                raise UsageError("To call a line, put one of your own under [caller.line].")
-            return await self._place(self.line, order)
-        if report := await self._by_shortcut(order):
-            return report
-        return await self._place(await self._phone_for(order.target), order)
+        if is_line and (phone := phone or self.line) is None:
+            raise UsageError("To call a line, put one of your own under [caller.line].")
+        with self.platform.pending.during(order.timeline.id):
+            if phone is None and (report := await self._by_shortcut(order)):
+                return report
+            return await self._place(phone or await self._phone_for(order.target), order)
 
     async def _place(self, phone: Phone, order: Order) -> CallReport:
         platform = self.platform
@@ -109,10 +106,7 @@ class Caller:
             recorded=lambda: platform.settings.records,
         ):
             placing = OutgoingCall(platform, phone, order, self._turn(phone, order.target))
-            with platform.pending.during(order.timeline.id):
-                return await platform.runtime.load.carry(
-                    order.timeline.id, self._run(placing, order)
-                )
+            return await platform.runtime.load.carry(order.timeline.id, self._run(placing, order))
 
     async def _run(self, placing: OutgoingCall, order: Order) -> CallReport:
         if order.tell_later:

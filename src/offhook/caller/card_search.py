@@ -20,7 +20,7 @@ class CardSearch:
     async def start(self) -> SignedCard | None:
         """Start the search, and return the card if it is cached.
 
-        Returns the card if it is at hand. Only a URL that the user gave is waited for.
+        Only a URL that the user gave is waited for.
         """
         platform, order, finder = self._platform, self._order, self._platform.finder
         if order.card and "://" in order.card:

@@ -104,13 +104,17 @@ class Pending:
             raise AlreadyDone(order.timeline.id, dict.fromkeys(untold.values()))
 
     async def told(self, news: CallReport | AlreadyDone) -> None:
-        """Record that the user has been given this outcome.
+        """Record that the user has been given a report or an `AlreadyDone`.
 
-        The user has this. A report with an unknown outcome may be out of date already.
+        A report with an unknown outcome does not count, as it may be out of date already.
         """
-        if isinstance(news, CallReport) and any(o.status == "unknown" for o in news.outcomes):
-            return
-        call = news.id if isinstance(news, CallReport) else news.call
+        if isinstance(news, AlreadyDone):
+            await self.told_of(news.call)
+        elif all(each.status != "unknown" for each in news.outcomes):
+            await self.told_of(news.id)
+
+    async def told_of(self, call: str) -> None:
+        """Record that the user knows all that a call did, or was stopped to tell of."""
         with suppress(StoreError):  # they are then told twice, which does no harm
             if await self._store.one("SELECT 1 FROM caller_untold WHERE call = ?", call):
                 await self._store.execute("DELETE FROM caller_untold WHERE call = ?", call)
@@ -132,7 +136,7 @@ class Pending:
     async def forget_spoken(self, call: str, outcomes: Sequence[Outcome]) -> None:
         """Forget the spoken requests whose outcome is now known.
 
-        Those whose outcome is now known. A bot's yes that does not count may still stand.
+        A bot's yes that does not count may still stand.
         """
 
         async def work(tx: Transaction) -> None:

@@ -4,16 +4,18 @@ A call keeps putting off a job of its own. Once it stops, the job publishes what
 """
 
 import asyncio
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import asynccontextmanager, suppress
 from typing import Any
 
 import msgspec
 
+from offhook.caller.outcomes import not_reached
 from offhook.caller.pending import Pending
 from offhook.calls.report import CallReport, Outcome, with_outcomes
+from offhook.calls.tasks import Task
 from offhook.conversation.records.archive import Archive, as_kept
-from offhook.errors import StoreError
+from offhook.errors import StoreError, UsageError
 from offhook.runtime import clock
 from offhook.runtime.context import Runtime
 from offhook.runtime.store import Transaction
@@ -34,20 +36,41 @@ class UnfinishedCalls:
         self._here: dict[str, ReportSoFar] = {}
         self._jobs.handle(CLOSE_JOB, self._close)
 
+    async def expect(self, tx: Transaction, call: str, target: str, tasks: Iterable[Task]) -> None:
+        """Give a call that is yet to be dialled a report, in case we stop before it is."""
+        report = CallReport(
+            id=call,
+            direction="outbound",
+            peer=target,
+            started_at=clock.now(),
+            counterpart="unknown",
+            label="unverified",
+            reasons=(),
+        )
+        await self._put_off(tx, with_outcomes(report, not_reached(tasks)))
+
     @asynccontextmanager
     async def watching(self, call: str, so_far: ReportSoFar) -> AsyncIterator[None]:
         """Keep a provisional report of the call while the block runs.
 
-        Unless `finish` or `forget` follows the block, the call is reported as stopped.
+        Unless `finish` follows the block, the call is reported as stopped.
         """
+
+        async def begin(tx: Transaction) -> None:
+            if await self._archive.report(tx, call):  # whoever read it may have asked again
+                raise UsageError(f"{call} has already been reported as ended. Nobody was dialled.")
+            await put_off(tx)
+
+        async def put_off(tx: Transaction) -> None:
+            await self._put_off(tx, as_kept(so_far(None), recorded=False))
 
         async def renew() -> None:
             while True:
                 await asyncio.sleep(RENEW_SECONDS)
                 with suppress(StoreError):
-                    await self._put_off(as_kept(so_far(None), recorded=False))
+                    await self._store.run(put_off)
 
-        await self._put_off(as_kept(so_far(None), recorded=False))
+        await self._store.run(begin)
         self._here[call], renewing = so_far, asyncio.create_task(renew())
         try:
             yield
@@ -71,9 +94,9 @@ class UnfinishedCalls:
 
         return await self._store.run(work)
 
-    async def forget(self, call: str) -> None:
-        """Drop the report of an attempt, as another way will be tried."""
-        await self._store.run(lambda tx: self._jobs.cancel(tx, CLOSE_JOB, call))
+    async def forget(self, tx: Transaction, call: str) -> None:
+        """Drop the provisional report of a call that was refused before it was dialled."""
+        await self._jobs.cancel(tx, CLOSE_JOB, call)
 
     async def note(
         self, tx: Transaction, call: str, outcome: Outcome, bare: CallReport | None = None
@@ -89,14 +112,14 @@ class UnfinishedCalls:
             outcomes[statuses.index("unknown")] = outcome
             await self._archive.write_call(tx, with_outcomes(stored, outcomes))
 
-    async def _put_off(self, report: CallReport) -> None:
+    async def _put_off(self, tx: Transaction, report: CallReport) -> None:
         job, due = msgspec.to_builtins(report), clock.timestamp() + LEASE_SECONDS
-        await self._store.run(lambda tx: self._jobs.enqueue(tx, CLOSE_JOB, job, due, report.id))
+        await self._jobs.enqueue(tx, CLOSE_JOB, job, due, report.id)
 
     async def _close(self, job: dict[str, Any]) -> None:
         last_heard = msgspec.convert(job, CallReport)
         if await self._pending.is_under_way(last_heard.id):  # the clock jumped, or it is stalled
-            return await self._put_off(last_heard)
+            return await self._store.run(lambda tx: self._put_off(tx, last_heard))
 
         async def publish(tx: Transaction) -> None:
             stored = await self._archive.report(tx, last_heard.id)

@@ -102,7 +102,8 @@ async def open_node(
             open_configured_runtime(config, port=port, resolver=resolver)
         )
         if not beside:
-            await runtime.store.claim(alone=config.nats is None)
+            # Twilio's stream must reach the very process that expects it.
+            await runtime.store.claim(alone=config.nats is None or config.twilio is not None)
         if config.all_businesses and (warning := await restore_warning(runtime.store)):
             log.warning("%s", warning)
         readiness = await _open_readiness(runtime, config)
@@ -179,7 +180,9 @@ async def _open_roles(
     if config.api:
         from offhook.server.api.role import open_api
 
-        api = await stack.enter_async_context(open_api(node.runtime, config.api, node.parties))
+        api = await stack.enter_async_context(
+            open_api(node.runtime, config.api, node.parties, has_webhook=bool(config.webhook))
+        )
         node.routes += api.routes
         node.on_drain += api.on_drain
     for vendor in config.hosted:

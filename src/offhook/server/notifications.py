@@ -22,7 +22,9 @@ from offhook.runtime.store import Transaction
 log = logging.getLogger(__name__)
 
 POST_JOB = "webhook"
-GIVE_UP_AFTER = timedelta(days=3)
+INSIST_FOR = timedelta(days=3)
+THEN_EVERY = timedelta(days=1)
+"""A notice that is still not taken is tried this often, for as long as its record is kept."""
 
 _SUBJECTS = {
     "booked": "A new booking",
@@ -39,13 +41,18 @@ class Webhook:
         self._runtime, self._url, self._key = runtime, settings.url, signing_key(settings.secret)
         runtime.jobs.handle(POST_JOB, self._post)
 
-    def follow(self, archive: Archive) -> None:
+    def follow(self, archive: Archive, retention_days: int) -> None:
         async def enqueue(tx: Transaction, kind: Kind, facts: Mapping[str, Any]) -> None:
             notice = {"type": kind, "party": archive.owner, "data": facts}
             # The same news told twice, as when a peer repeats itself, has the same id.
             name = f"n_{hashlib.sha256(msgspec.json.encode(notice)).hexdigest()[:32]}"
             body = msgspec.json.encode({**notice, "timestamp": clock.now()}).decode()
-            job = {"id": name, "body": body, "until": (clock.now() + GIVE_UP_AFTER).timestamp()}
+            job = {
+                "id": name,
+                "body": body,
+                "slow_from": (clock.now() + INSIST_FOR).timestamp(),
+                "until": (clock.now() + timedelta(days=retention_days)).timestamp(),
+            }
             await self._runtime.jobs.enqueue(tx, POST_JOB, job, key=name)
 
         archive.news.listeners.append(enqueue)
@@ -55,9 +62,18 @@ class Webhook:
         try:
             await deliver(self._runtime.fetcher, self._url, self._key, job["id"], body)
         except Unreachable as problem:
-            if (await self._runtime.trusted_time.now()).timestamp() < job["until"]:
+            runtime = self._runtime
+            now = (await runtime.trusted_time.now()).timestamp()
+            if now >= job["until"]:
+                log.error("notice %s was never taken, and is dropped. %s", job["id"], problem)
+            elif now < job.get("slow_from", job["until"]):  # an earlier release stored none
                 raise
-            log.error("notice %s was never taken, and is dropped. %s", job["id"], problem)
+            else:
+                log.warning("notice %s is still not taken. %s", job["id"], problem)
+                due = clock.now() + THEN_EVERY
+                await runtime.store.run(
+                    lambda tx: runtime.jobs.enqueue(tx, POST_JOB, job, due, job["id"])
+                )
 
 
 def mail_to_staff(business: Business, addresses: tuple[str, ...]) -> Listener:

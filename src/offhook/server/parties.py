@@ -96,7 +96,7 @@ async def open_parties(
             runtime, config.caller, keyring=keyring, discovery=discovery, card_path=path
         )
         if webhook:
-            webhook.follow(platform.archive)
+            webhook.follow(platform.archive, config.caller.retention_days)
         await platform.start()
         platform.brain = brain
         parties.caller = Caller(platform, phones.for_target, config.region)
@@ -127,7 +127,7 @@ def _keep_staff_told(
     business: Business, settings: BusinessTable, webhook: Webhook | None
 ) -> list[BaseRoute]:
     if webhook:
-        webhook.follow(business.archive)
+        webhook.follow(business.archive, settings.retention_days)
     if settings.staff_emails:
         business.archive.news.listeners.append(mail_to_staff(business, settings.staff_emails))
     if not settings.feed_token:

@@ -7,11 +7,14 @@ import pytest
 from msgspec import structs
 
 import offhook
+from offhook.caller.background import CallRequest, open_background_calls
+from offhook.errors import StoreError
 from offhook.protocols.atep.receipt import receipt_id
 from offhook.server.dashboard.access import Access
 from tests.server.api.rig import BOOK, SECRET, TOKEN, api_config, client_for, open_api
 from tests.server.api.test_api import BOOK_AND_CANCEL, question_of
-from tests.support.parties import CALLER_NUMBER, CLINIC, CLINIC_NUMBER
+from tests.server.api.test_notifications import hook  # noqa: F401
+from tests.support.parties import CALLER_NUMBER, CLINIC, CLINIC_NUMBER, PLATFORM
 from tests.support.puppet import Puppet, bookings
 
 
@@ -48,6 +51,60 @@ async def test_a_killed_call_ends_with_its_receipt_and_a_notice_and_takes_no_app
     assert (ended["state"], booked["done"], cancelled["done"]) == ("ended", True, False)
     assert offhook.verify(bundle).both_signed and notices == [("call", call["id"])]
     assert len(await bookings(clinic)) == 1
+
+
+@pytest.mark.parametrize("fault", ["killed", "stalled beside a server", "store away"])
+async def test_a_call_that_stops_before_dialling_is_not_lost_and_never_dials(world, clinic, fault):
+    config, going_on = api_config(world), asyncio.Event()
+    killed = structs.replace(config, data=config.data.with_name("killed"))
+    wanted = CallRequest(CLINIC_NUMBER, (offhook.Book("check-up"),), card=clinic.identity.url)
+
+    async def slow_card(url):
+        await going_on.wait()
+        if fault == "store away":
+            raise StoreError("The store is away.")
+        return clinic.identity.signed_card
+
+    async with (
+        world.open(config, CALLER_NUMBER),
+        world.open(config, CALLER_NUMBER, beside=True) as node,
+        open_background_calls(node.caller, at_once=1) as calls,
+    ):
+        node.caller.platform.finder.by_address = slow_card
+        await node.runtime.jobs.close()  # so that it does not speak up for its own call
+        call = await calls.start(wanted)
+        if fault == "killed":
+            shutil.copytree(config.data, killed.data)
+        else:
+            await asyncio.sleep(600 * (fault != "store away"))
+            going_on.set()
+            await asyncio.sleep(5)
+    async with world.open(killed if fault == "killed" else config, CALLER_NUMBER):
+        await asyncio.sleep(60)
+        read = (await client_for(world, config).ask("GET", f"/calls/{call.id}")).json
+
+    assert read["state"] == ("not_placed" if fault == "store away" else "ended")
+    assert not read["done"] and (await clinic.archive.tally()).calls == 0
+
+
+@pytest.mark.parametrize("has_webhook", [False, True])
+async def test_a_booking_that_nobody_read_is_told_before_another_is_made(
+    world,
+    clinic,
+    hook,  # noqa: F811
+    has_webhook,
+):
+    webhook = hook.table if has_webhook else None
+    api = await open_api(world, caller={**PLATFORM, "back_off_minutes": 0}, webhook=webhook)
+    assert (await api.start(clinic, BOOK)).json["state"] == "under_way"
+    await asyncio.sleep(60)
+    (booking,) = await bookings(clinic)
+
+    second = await api.finish((await api.start(clinic, BOOK, key="second")).json)
+    third = await api.finish((await api.start(clinic, BOOK, key="third")).json)
+
+    assert second["done"] if has_webhook else booking.reference in second["problem"]
+    assert third["done"]
 
 
 async def test_revoking_closes_the_calls_question_and_ends_it(world, clinic):

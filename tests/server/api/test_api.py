@@ -100,8 +100,9 @@ async def test_two_nodes_with_one_key_dial_once_and_both_follow(world, clinic, d
 
 
 async def test_a_long_call_stays_under_way_until_its_node_falls_silent(world, monkeypatch):
-    async def never_ends(*_, **__):
-        await asyncio.Event().wait()
+    async def never_ends(*_, call_id, **__):
+        with caller.platform.pending.during(call_id):
+            await asyncio.Event().wait()
 
     caller = await world.caller()
     monkeypatch.setattr(caller, "call", never_ends)

@@ -115,11 +115,13 @@ async def test_a_notice_outlasts_an_outage_and_a_restart_under_one_id(world, hoo
     assert MESSAGE.text not in caplog.text
 
 
-async def test_what_is_rolled_back_is_not_told_and_what_is_refused_is_dropped(
-    world, hook, caplog, monkeypatch
+@pytest.mark.parametrize(("away_days", "arrives"), [(0.2, True), (1.2, False)])
+async def test_a_notice_is_tried_while_its_record_is_kept_and_none_rolled_back_is_told(
+    world, hook, caplog, monkeypatch, away_days, arrives
 ):
-    monkeypatch.setattr("offhook.server.notifications.GIVE_UP_AFTER", timedelta(minutes=10))
-    node = await started(world, clinic_config(world, {"webhook": hook.table}))
+    monkeypatch.setattr("offhook.server.notifications.INSIST_FOR", timedelta(minutes=10))
+    monkeypatch.setattr("offhook.server.notifications.THEN_EVERY", timedelta(hours=3))
+    node = await started(world, clinic_config(world, {"webhook": hook.table}, retention_days=1))
     hook.status = 410
 
     async def tell(tx, fails=False):
@@ -130,12 +132,12 @@ async def test_what_is_rolled_back_is_not_told_and_what_is_refused_is_dropped(
     with pytest.raises(LookupError):
         await node.runtime.store.run(lambda tx: tell(tx, fails=True))
     await node.runtime.store.run(tell)
-    await asyncio.sleep(1800)
-    attempts = len(hook.ids)
-    await asyncio.sleep(7200)
+    await asyncio.sleep(away_days * 86400)
+    hook.status = 200
+    await asyncio.sleep(4 * 3600)
 
-    assert len(set(hook.ids)) == 1 and len(hook.ids) == attempts > 8
-    assert "is dropped" in caplog.text
+    assert len(set(hook.ids)) == 1 and 8 < len(hook.ids) < 24
+    assert (len(hook.taken), "is dropped" in caplog.text) == (arrives, not arrives)
 
 
 @pytest.mark.parametrize("healthcare", [False, True])

@@ -20,7 +20,8 @@ QUESTIONS = Rate(30, 60)
 
 
 async def standing_of(business: Business, receipt: Receipt) -> BookingStanding:
-    """What has become of a booking. Raises `AtepError` if the desk does not say."""
+    """What has become of a booking. Raises `AtepError` if the desk cannot say for sure."""
+    await business.require_whole_calendar()
     reference = receipt.reference or ""
     if receipt.outcome_channel == "voice":  # the caller wrote down what it heard, in any case
         reference = reference.upper()

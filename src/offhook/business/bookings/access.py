@@ -28,10 +28,14 @@ async def find_booking(
     loop = asyncio.get_running_loop()
     deny_at = loop.time() + DENIAL_SECONDS
     booking = await _their_booking(business, principal, reference, deny_at, spoken)
-    if booking or not business.settings.healthcare:
+    if booking:
         return booking
-    await asyncio.sleep(deny_at - loop.time())
-    raise AtepError("neither_confirm_nor_deny")
+    if healthcare := business.settings.healthcare:
+        await asyncio.sleep(deny_at - loop.time())
+    await business.require_whole_calendar()  # or it may have been made after the backup
+    if healthcare:
+        raise AtepError("neither_confirm_nor_deny")
+    return None
 
 
 async def _their_booking(

@@ -23,8 +23,8 @@ HELLO_SECONDS = 10
 
 
 class Binding:
-    def __init__(self, platform: Platform, order: Order, etiquette: Backoff) -> None:
-        self._platform, self._order, self._etiquette = platform, order, etiquette
+    def __init__(self, platform: Platform, order: Order, backoff: Backoff) -> None:
+        self._platform, self._order, self._backoff = platform, order, backoff
         settings, principal = platform.settings, order.principal
         self.caller_id = settings.caller_id or settings.callback or principal.contact
         self.seconds: float | None = None
@@ -83,15 +83,15 @@ class Binding:
     async def _say_hello(self, exchange: AtepClient, hello: Hello) -> HelloAck:
         if hello.resume:  # the same session, so the back-off does not apply
             return (await exchange.send(hello)).expect(HelloAck)
-        self._etiquette.also_known_as(exchange.progress.peer.url)
-        await self._etiquette.open_session(
+        self._backoff.also_known_as(exchange.progress.peer.url)
+        await self._backoff.open_session(
             timedelta(minutes=self._platform.settings.back_off_minutes)
         )
         try:
             async with asyncio.timeout(HELLO_SECONDS):
                 return (await exchange.send(hello)).expect(HelloAck)
         except (OffhookError, TimeoutError) as problem:
-            await self._etiquette.no_session_after_all()
+            await self._backoff.no_session_after_all()
             if isinstance(problem, TimeoutError):
                 raise Unreachable("Their endpoint did not answer our `hello` in time.") from None
             raise

@@ -39,7 +39,7 @@ class AtepNegotiation:
         """`redial` binds a new call to this session."""
         self._platform, self._order, self._exchange = platform, order, exchange
         self._call, self._redial = call, redial
-        self._errands: Intents | None = None
+        self._intents: Intents | None = None
         self.delegation: Json | None = None
         self.handed_off = False
         """A person on their side now has the call."""
@@ -47,14 +47,14 @@ class AtepNegotiation:
 
     @property
     def spent(self) -> float:
-        return self._errands.spent if self._errands else 0.0
+        return self._intents.spent if self._intents else 0.0
 
     async def do(self, task: tasks.Task) -> Outcome:
         try:
             if plan.needs_voice(task):
                 await self._exchange.send(Fallback("This request has no intent."))
                 raise FallBack("ATEP has no intent for this request.")
-            outcome = await self._run(self._errands or await self._delegate(), task)
+            outcome = await self._run(self._intents or await self._delegate(), task)
         except Stalled:  # they can be reached, and their desk is what is stuck
             raise
         except Unreachable as problem:
@@ -84,12 +84,12 @@ class AtepNegotiation:
         reply = await self._exchange.send(Delegation.from_wire(self.delegation), self.delegation)
         if not (ack := expect(reply, DelegationAck)).accepted:
             raise AtepError("declined", ack.reason)
-        self._errands = Intents(self._platform, order, self._exchange, self.delegation)
+        self._intents = Intents(self._platform, order, self._exchange, self.delegation)
         # Messages take milliseconds, so holding the line costs little and keeps voice to fall back
         # on. A principal may take minutes.
         if order.may_wait_for_approval and not order.needs_the_line:
             await self._release()
-        return self._errands
+        return self._intents
 
     async def _release(self) -> None:
         if not self._exchange.progress.released:
@@ -101,33 +101,33 @@ class AtepNegotiation:
             self._order.timeline.add(Reached, "released")
             await self._call.hang_up()
 
-    async def _run(self, errands: Intents, task: tasks.Task) -> Outcome:
+    async def _run(self, intents: Intents, task: tasks.Task) -> Outcome:
         if isinstance(task, tasks.Handoff):
-            return await self._hand_off(errands, task)
+            return await self._hand_off(intents, task)
         try:
-            outcome = await errands.run(task)
+            outcome = await intents.run(task)
         except AtepError as refusal:
             if refusal.code != "needs_human":
                 raise
             outcome = plan.undone(task, refusal.code, str(refusal))
         if outcome.status != "needs_human":
             return outcome
-        handoff = await self._reach_a_person(errands)
+        handoff = await self._reach_a_person(intents)
         return structs.replace(
             outcome, summary=f"{outcome.summary} {handoff.summary}", receipt_id=handoff.receipt_id
         )
 
-    async def _reach_a_person(self, errands: Intents) -> Outcome:
+    async def _reach_a_person(self, intents: Intents) -> Outcome:
         """Ask first: only if someone can come is a released call worth dialling again (5.4)."""
         try:
-            return await self._hand_off(errands, tasks.Handoff())
+            return await self._hand_off(intents, tasks.Handoff())
         except AtepError as refusal:
             if refusal.code != "needs_human":
                 raise
         self._call = await self._redial()
-        return await self._hand_off(errands, tasks.Handoff())
+        return await self._hand_off(intents, tasks.Handoff())
 
-    async def _hand_off(self, errands: Intents, task: tasks.Handoff) -> Outcome:
-        outcome = await errands.hand_off(task, self._call)
+    async def _hand_off(self, intents: Intents, task: tasks.Handoff) -> Outcome:
+        outcome = await intents.hand_off(task, self._call)
         self.handed_off = outcome.done and (outcome.response or {}).get("kind") != "join_principal"
         return outcome

@@ -51,7 +51,7 @@ class HandedOverCall(VoiceCall):
     def _notes(self, requests: Sequence[str]) -> Iterator[str]:
         principal = self._order.principal
         yield f"You are calling for {principal.name}, whose number is {principal.contact}."
-        yield from (f"Done, so do not ask again: {each.summary}" for each in self._ledger.outcomes)
+        yield from (f"Done, so do not ask again: {each.summary}" for each in self._ledger.so_far)
         if self.progress:
             yield "Their agent and ours could not finish between themselves."
         yield from (f"Still to ask for: {request}" for request in requests)

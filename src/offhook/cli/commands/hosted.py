@@ -50,7 +50,7 @@ async def _open(vendor: str, config: Path) -> AsyncIterator[Account]:
     kind = account_class(table)
     async with open_configured_runtime(settings) as runtime, kind.open(runtime, table) as account:
         if settings.webhook and table.records:
-            Webhook(runtime, settings.webhook).follow(account.archive)
+            Webhook(runtime, settings.webhook).follow(account.archive, table.retention_days)
         yield account
 
 

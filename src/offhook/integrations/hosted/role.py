@@ -40,15 +40,15 @@ def account_class(settings: VendorSettings) -> type[Account]:
 
 @asynccontextmanager
 async def open_hosted(
-    runtime: Runtime, settings: VendorSettings, follow: Callable[[Archive], None] | None = None
+    runtime: Runtime, settings: VendorSettings, follow: Callable[[Archive, int], None] | None = None
 ) -> AsyncIterator[list[BaseRoute]]:
     """Open the hosted platforms that the settings name.
 
-    `follow` is given the account's archive before any call is judged, to hear its news.
+    `follow` is given the account's archive and retention before any call is judged.
     """
     async with account_class(settings).open(runtime, settings) as account:
         if follow:
-            follow(account.archive)
+            follow(account.archive, settings.retention_days)
 
         async def sweep() -> None:
             await account.sweep()

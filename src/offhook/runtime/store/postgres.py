@@ -151,7 +151,7 @@ class PostgresStore(Store):
             if isinstance(error, asyncpg.LockNotAvailableError):
                 raise UsageError(
                     "Another Offhook is serving from this database. Several can serve at once "
-                    "only if every one of them has `nats` set."
+                    "only if every one of them has `nats` set, and none has [twilio]."
                 ) from None
             raise _translate(error) from error
         return lost

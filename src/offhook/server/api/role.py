@@ -46,14 +46,16 @@ class Api:
 
 
 @asynccontextmanager
-async def open_api(runtime: Runtime, settings: ApiSettings, parties: Parties) -> AsyncIterator[Api]:
+async def open_api(
+    runtime: Runtime, settings: ApiSettings, parties: Parties, *, has_webhook: bool
+) -> AsyncIterator[Api]:
     archives = [business.archive for business in parties.businesses.values()]
     operations: list[Operation] = []
     api = Api([], [])
     async with AsyncExitStack() as stack:
         if caller := parties.caller:
             calls = await stack.enter_async_context(
-                open_background_calls(caller, at_once=settings.calls_at_once)
+                open_background_calls(caller, at_once=settings.calls_at_once, notifies=has_webhook)
             )
             api.on_drain.append(calls.drain)
             archives.insert(0, caller.platform.archive)
