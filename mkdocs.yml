@@ -32,7 +32,9 @@ plugins:
             filters: ["!^_"]
             inherited_members: true
             members_order: source
+            show_bases: false
             show_if_no_docstring: true
+            show_labels: false
             show_root_full_path: false
             show_root_heading: true
             show_signature_annotations: true

@@ -54,6 +54,7 @@ def test_the_readme_s_examples_are_those_of_the_guides():
     assert code_blocks(README, "sh")[1:4] == code_blocks("calling.md", "sh")[:3]
     assert code_blocks(README, "python")[0] in text("pipecat.md")
     caldav, switchboard = code_blocks(README, "toml")
+    assert code_blocks(README, "console")[0] in text("judge.md")
     assert caldav in text("desks.md")
     assert switchboard in text("switchboard.md")
 

@@ -1,4 +1,4 @@
-"""One stream of timed events feeds progress, judging and replay. `at` is seconds since dialling."""
+"""The timed events of a call, for progress, judging and replay. `at` is seconds since dialling."""
 
 from typing import Literal
 

@@ -1,4 +1,4 @@
-"""What came of a call."""
+"""The report of a call, and the outcome of each of its tasks."""
 
 import re
 from collections.abc import Sequence
@@ -107,7 +107,10 @@ _WEAKEST_FIRST = get_args(Label)[::-1]
 
 
 def with_outcomes(report: CallReport, outcomes: Sequence[Outcome]) -> CallReport:
-    """The report, labelled by its weakest task. A receipt with one signature raises nothing."""
+    """A copy of the report with these outcomes, labelled by its weakest task.
+
+    A receipt with only one signature does not improve a label.
+    """
     verdict = _signed_verdict(report, [each for each in outcomes if each.spoken is None])
     spoken = [each.spoken for each in outcomes if each.spoken]
     if weakest := min(spoken, key=lambda each: _WEAKEST_FIRST.index(each.label), default=None):

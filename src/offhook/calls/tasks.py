@@ -1,4 +1,4 @@
-"""What a call is for, and on whose behalf."""
+"""The tasks that a call can be given, and the principal for whom it is made."""
 
 from datetime import date, datetime
 from typing import Any, Literal

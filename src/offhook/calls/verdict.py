@@ -1,4 +1,4 @@
-"""Who answered, and whom the result rests on."""
+"""The judge's verdict on a call: who answered, what was agreed, and the label."""
 
 from typing import Literal
 

@@ -74,7 +74,10 @@ class Discovery:
         return None
 
     async def is_verified(self, caller: SignedCard) -> bool:
-        """Whether one of our registries lists this card, or is its party. Else `Unreachable`."""
+        """Whether a caller is listed by one of our registries, or is one of them.
+
+        Raises `Unreachable` if none lists it and one could not be asked.
+        """
         if any(same_origin(caller.url, registry.url) for registry in self.registries):
             return True
         if caller.url in self._verified:

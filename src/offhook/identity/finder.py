@@ -94,7 +94,7 @@ class CardFinder:
         return str(row[0]) if row else None
 
     async def remember(self, number: str, found: SignedCard) -> None:
-        """Store that a card has bound a call to `number`. Its own claim would not be enough."""
+        """Store that a card has bound a call to `number`, and so may be found by that number."""
         await self._runtime.store.execute(
             "INSERT INTO known_numbers VALUES (?, ?, ?) ON CONFLICT (number) DO UPDATE"
             " SET card = excluded.card, since = excluded.since"

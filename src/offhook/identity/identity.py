@@ -102,9 +102,9 @@ def card_url(public_url: str, path: str) -> str:
 
 
 def bare_platform(keyring: Keyring, url: str, role: str, name: str, email: str) -> Identity:
-    """The card members of a host or a registry.
+    """The identity of a host or a registry, which has a card and takes no sessions.
 
-    They take no sessions, though a card must name an endpoint.
+    Its card names an endpoint all the same, since every card must.
     """
     return Identity(
         keyring,

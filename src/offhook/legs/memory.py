@@ -1,4 +1,4 @@
-"""Calls inside one process, with no audio, on a line that misbehaves to a script."""
+"""Calls inside one process, with no audio. Tests can script keys to be dropped or doubled."""
 
 import asyncio
 import secrets

@@ -89,9 +89,9 @@ def hear_offer(text: str) -> Heard | None:
 
 
 def hear_acknowledgement(text: str) -> Heard | None:
-    """Read an acknowledgement from a turn.
+    """Read an acknowledgement from a turn. A bare repeat of the token is not one.
 
-    It counts only if its nonce is the one offered. A bare repeat of the token is not one.
+    Whoever calls this must still compare its nonce with the one offered.
     """
     return _hear(_ACKNOWLEDGEMENT, text)
 

@@ -119,7 +119,7 @@ def verify(jws: str, payload: bytes, keys: Iterable[Jwk], at: datetime) -> Jwk:
 
 
 def verify_any(jws: str, readings: Iterable[Json], keys: Sequence[Jwk], at: datetime) -> Jwk:
-    """As `verify`, where the text allows several readings of what is signed."""
+    """Return the key that signed any one of several forms of a document, or raise."""
     problems = []
     for reading in readings:
         try:
@@ -131,9 +131,9 @@ def verify_any(jws: str, readings: Iterable[Json], keys: Sequence[Jwk], at: date
     raise problems[0]
 
 
-def verify_signed(document: Json, keys: Iterable[Jwk], at: datetime, member: str = "sig") -> Jwk:
-    """The reverse of `SigningKey.signed`."""
-    return verify(str(document.get(member)), canonical(without(document, member)), keys, at)
+def verify_signed(document: Json, keys: Iterable[Jwk], at: datetime) -> Jwk:
+    """Return the key that signed a document whose signature is in `sig`, or raise."""
+    return verify(str(document.get("sig")), canonical(without(document, "sig")), keys, at)
 
 
 @lru_cache(maxsize=1024)

@@ -1,4 +1,4 @@
-"""Whom the registry will call. Anyone may ask, so these rules protect strangers and the bill.
+"""Rules and limits on which numbers the registry will call, since anyone may ask it to.
 
 The counts come from the table of verifications, so they hold across restarts and nodes.
 """
@@ -59,10 +59,7 @@ def check_applicant(settings: RegistrySettings, asked: Registration) -> None:
 async def admit(
     tx: Transaction, settings: RegistrySettings, asked: Registration
 ) -> tuple[str, bool]:
-    """Start a verification, or find the one under way. Returns its id, and whether it is new.
-
-    The id of a verification, and whether it is new. Asking again rings nobody twice.
-    """
+    """Start a verification, or find the one under way. Returns its id, and whether it is new."""
     await tx.lock("registry admission")
     pending = await tx.one(
         "SELECT id FROM registry_verifications"

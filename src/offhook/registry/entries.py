@@ -105,7 +105,7 @@ async def remove_number(tx: Transaction, listed: str) -> bool:
 async def put_platform(tx: Transaction, found: SignedCard, lifetime: timedelta) -> str:
     """List a platform, and return its code.
 
-    Its code. None is ever given to another platform, as old settings would lead there.
+    No code is ever given to another platform, since old settings would then lead there.
     """
     await tx.lock("registry platforms")
     now = clock.now()
@@ -133,9 +133,9 @@ async def remove_platform(tx: Transaction, code: str) -> bool:
 
 
 async def put_statement(tx: Transaction, said: Statement) -> None:
-    """Store a tester's statement.
+    """Store a tester's statement, unless there is a newer one for that card and level.
 
-    The newest for a level stands, so a failure takes a pass back and a replay does nothing.
+    So a later failure takes a pass back, and a replayed statement changes nothing.
     """
     listing = Conformance(said.level, said.tester, said.issued, said.rules("not testable"))
     await tx.execute(

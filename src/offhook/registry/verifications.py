@@ -41,7 +41,7 @@ class Verifications:
         runtime.jobs.handle(_RECHECK, self._recheck)
 
     async def start(self, asked: Registration) -> str:
-        """Start verifying a number, and return the id. A card that cannot pass uses up no call."""
+        """Start verifying a number, and return the id. An unfit card is refused before any call."""
         admission.check_applicant(self._settings, asked)
         try:
             await self._verifier.card_for(asked.number, asked.card)

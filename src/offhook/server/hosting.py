@@ -27,7 +27,7 @@ def host_card(runtime: Runtime, keyring: Keyring, settings: HostSettings) -> Rou
 def hosted_numbers(businesses: Iterable[Business]) -> Route:
     """The route that gives a hosted number's card, where a platform code leads.
 
-    Where a platform code leads. The reply has a registry's shape, but is only our claim.
+    The reply has a registry's shape, but is only our own claim.
     """
     by_number = {number: each for each in businesses for number in each.settings.numbers}
 

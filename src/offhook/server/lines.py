@@ -28,9 +28,9 @@ async def open_line(
 
 
 async def answer_line(business: Business, settings: LineSettings, stack: AsyncExitStack) -> None:
-    """Answer a business's switchboard line.
+    """Start answering a business's switchboard line in the background.
 
-    In the background: a switchboard that is down must not keep the phone from being answered.
+    A switchboard that is down must not keep the phone from being answered.
     """
     phone = await open_line(business.runtime, settings, stack, business.settings.numbers[0])
     phone.answering.admits = business.runtime.load.admits_call

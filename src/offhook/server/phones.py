@@ -58,9 +58,9 @@ class Phones:
             self._ours.takes_calls = False
 
     async def for_target(self, target: str) -> Phone:
-        """The phone that dials `target`.
+        """The telephone, once it is ready to call `target`.
 
-        Anyone may answer, so the ears are loaded first. A trial's business speaks ATEP.
+        That waits for the recognizer to load, unless `target` is a trial, which speaks ATEP.
         """
         phone = await self.telephone()
         if not (self._config.trial and target in trial.routes()):

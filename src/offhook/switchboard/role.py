@@ -1,4 +1,4 @@
-"""Putting the switchboard together."""
+"""Opens the switchboard: its tables, its jobs and its routes."""
 
 import secrets
 from collections.abc import AsyncIterator, Awaitable, Callable

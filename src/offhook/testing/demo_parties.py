@@ -111,7 +111,8 @@ async def over_sip(
 ) -> AsyncIterator[DemoParties]:
     """Open the caller and the clinic, joined by SIP.
 
-    A process has one SIP phone, so the clinic gets its own. `module` calls `run_clinic`.
+    A process can have only one SIP phone, so the clinic runs in a child process: `module`, which
+    must call `run_clinic`.
     """
     tls = write_certificates(folder)
     orders = _Orders(str(folder), tuple(map(str, tls)), dtmf, clinic)

@@ -46,7 +46,7 @@ async def practice_round(folder: Path) -> dict[str, CallReport]:
 
 
 async def line_round(folder: Path) -> tuple[LineCall, Verdict]:
-    """Starts a switchboard on loopback, on which one agent leaves another a message."""
+    """Have one agent leave another a message on a loopback switchboard, and judge the call."""
     settings = {"data": folder / "board", "server": {"listen": "127.0.0.1:0"}, "switchboard": {}}
     async with open_node(msgspec.convert(settings, Config)) as node:
         call = await line_demo(node.runtime.public_url)

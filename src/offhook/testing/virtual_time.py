@@ -69,7 +69,11 @@ class _VirtualClock:
 
 @contextmanager
 def virtual_time(start: datetime | None = None) -> Iterator[None]:
-    """Put the running loop and `runtime.clock` on virtual time, from `start` or from now."""
+    """Put the running loop and `runtime.clock` on virtual time, from `start` or from now.
+
+    asyncio has no public hook for this, so it patches two private members of the selector loop. A
+    Python that lacks either raises an error here.
+    """
     loop: Any = asyncio.get_running_loop()
     if not hasattr(loop, "_selector"):
         raise UsageError("Virtual time needs asyncio's own selector loop, not uvloop.")

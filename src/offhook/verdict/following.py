@@ -1,4 +1,4 @@
-"""Plays a transcript to a reader and the record of its request, and gathers what can be checked."""
+"""Reads a transcript turn by turn into the record of its request, and collects any codes."""
 
 from typing import NamedTuple
 

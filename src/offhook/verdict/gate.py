@@ -43,7 +43,7 @@ _NOT_CONFIRMED: dict[State, str] = {
 
 
 class Facts(Struct, frozen=True, kw_only=True):
-    """All that the rules look at."""
+    """Everything about a call that the gate's rules look at."""
 
     call: Transcript
     commitment: Commitment | None

@@ -25,9 +25,9 @@ def report_of(
     leg: str | None = None,
     seconds_on_line: float | None = None,
 ) -> CallReport:
-    """The report of a judged transcript.
+    """A `CallReport` for a call that another platform carried, with events for a replay.
 
-    The platform's claim is `report.verdict.reported_complete`. The events allow a replay.
+    The platform's claim is `report.verdict.reported_complete`.
     """
     events = sorted(events_of(call.turns), key=lambda event: event.at)
     heard = [(event.counterpart, event.kind) for event in events if isinstance(event, Detected)]

@@ -380,7 +380,7 @@ class _Tally:
             self.claim_fields.update(claim_fields(result.record))
 
     def passes(self, least_percent: float) -> bool:
-        """With no claims there is nothing to pass on, as when an export has gone wrong."""
+        """Whether enough claims hold. An export with none fails, as it may be broken."""
         claims = self.claims[True]
         passed = claims > 0 and 100 * self.done >= least_percent * claims
         if not passed:

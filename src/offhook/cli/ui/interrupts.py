@@ -10,7 +10,7 @@ T = TypeVar("T")
 
 
 async def interruptible(command: Awaitable[T]) -> T:
-    """Handle Ctrl-C while a command runs.
+    """Run a command so that one Ctrl-C cancels it, and a second ends the process.
 
     Left to asyncio, the second raises inside whatever is closing, which logs tracebacks.
     """

@@ -90,7 +90,7 @@ def read_tables(typed: str) -> list[int]:
 
 
 def read_offer(typed: str) -> tuple[list[ServiceAnswer], list[int]]:
-    """Read what a business offers: services, or else tables."""
+    """Read what a business offers as `(services, tables)`. One of the two is empty."""
     return (
         (read_services(typed), []) if re.search(r"[^\d\s,;]", typed) else ([], read_tables(typed))
     )

@@ -51,7 +51,7 @@ def _has_typed() -> bool:
 
 
 async def approve(question: Question) -> bool:
-    """The approver of `offhook call`."""
+    """Show the terms at the terminal, and return True if the user approves them."""
     show_question(question)
     if not is_attended():
         errors.print("There is no terminal to ask at, so the answer is no.")

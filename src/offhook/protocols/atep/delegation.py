@@ -117,9 +117,9 @@ class Delegation(Shape, frozen=True, kw_only=True):
 def sign_delegation(
     delegation: Delegation, key: signing.SigningKey, healthcare: HealthcareAuthorization | None
 ) -> Json:
-    """Sign a delegation.
+    """A delegation's wire form, with its signed credential.
 
-    The payload travels attached, because `healthcare_authorization` stands only there.
+    The credential carries its payload, because `healthcare_authorization` is sent nowhere else.
     """
     body = delegation.to_wire()
     subject = {**body, "healthcare_authorization": healthcare.to_wire()} if healthcare else body
@@ -168,7 +168,7 @@ def _detached_readings(body: Json, platform: SignedCard, kind: str) -> Iterator[
 
 
 def terms_digest(wire: Json) -> str:
-    """A digest of what a delegation or mandate grants, however its credential is spelt."""
+    """A digest of what a delegation or mandate grants, leaving out its credential."""
     return digest(canonical(without(wire, "credential", "healthcare_authorization")))
 
 

@@ -47,7 +47,7 @@ class Envelope(Struct, frozen=True):
     """The canonical form of `wire`."""
 
     def expect(self, kind: type[Body]) -> Body:
-        """The body, if it is of that kind. An `error` is raised."""
+        """The body, if it is of that kind. If it is an `error`, that is raised."""
         if isinstance(self.body, kind):
             return self.body
         if isinstance(self.body, Error):

@@ -47,7 +47,7 @@ class Error(Shape, frozen=True):
 
     @property
     def is_rejection(self) -> bool:
-        """Whether the message was not accepted: then neither is logged, and nothing changes."""
+        """Whether the message was rejected. It and this error then stay out of the log."""
         return self.code in _REJECTIONS or self.detail.unlogged
 
 

@@ -100,7 +100,7 @@ class Handshake:
                     self.caller_frame_ended = now
 
     def challenges(self, ours: str, theirs: str, pace_ms: int = STANDARD_PACE_MS) -> None:
-        """Start binding: each side keys its own challenge, and listens for the other's."""
+        """Set the two challenges, so that `step` keys ours and we listen for theirs."""
         self._ours, self._theirs, self._pace_ms = ours, theirs, pace_ms
 
     def finished(self, now: float) -> None:

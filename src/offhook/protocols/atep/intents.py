@@ -41,7 +41,7 @@ class Preferences(Shape, frozen=True):
     provider: Text | None = None
 
     def suit(self, local: datetime) -> bool:
-        """Whether a start, in the business's time zone, is on a wanted day and part of it."""
+        """Whether a start, in the business's zone, is on a wanted weekday and time of day."""
         part = (
             "morning" if local.hour < NOON else "afternoon" if local.hour < EVENING else "evening"
         )

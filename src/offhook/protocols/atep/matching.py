@@ -1,4 +1,4 @@
-"""Which call a `hello` is about. The specification leaves this open; doubt fails the binding."""
+"""Matches a `hello` to its call. The specification does not say how, so doubt fails the binding."""
 
 import hashlib
 from collections.abc import Sequence

@@ -77,7 +77,10 @@ class Verification(Shape, frozen=True):
 
 
 def proof_frame(card_url: str) -> str:
-    """The keys by which an answerer names its card on the call, where no relay can change it."""
+    """The keypad frame that proves which card answers a number: a digest of the card's URL.
+
+    It travels on the call itself, where a relay cannot change it.
+    """
     digest = int.from_bytes(hashlib.sha256(card_url.encode()).digest())
     return f"#9{digest % 10**_PROOF_DIGITS:0{_PROOF_DIGITS}}#"
 

@@ -51,7 +51,7 @@ class Shape(Struct, frozen=True, omit_defaults=True):
 
 
 def new_id(prefix: str) -> str:
-    """A new id of 128 random bits, because knowing an id is all that a poll needs."""
+    """A new id with 128 random bits. It must be unguessable, since a poll needs nothing else."""
     return f"{prefix}_{secrets.token_hex(16)}"
 
 

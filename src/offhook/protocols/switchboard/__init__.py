@@ -131,7 +131,7 @@ class Pay(Frame, tag="pay"):
 
 
 class Fault(Frame):
-    """Says that the request was at fault. `detail` is our addition, for whoever must mend it."""
+    """An error frame for a bad request. `detail` is our addition, and explains it to a person."""
 
     detail: str = ""
 

@@ -63,7 +63,7 @@ class Door(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class MissedCall(Struct, frozen=True):
-    """Who called and why. Never words: a call that did not connect has none."""
+    """A missed call or knock: who called and with what intent. It holds no words."""
 
     kind: Literal["call", "knock"]
     caller: str = field(name="from")

@@ -16,7 +16,7 @@ class Header:
 
 
 class Problem(msgspec.Struct, frozen=True):
-    """`error` is for a program, and `detail` for a person."""
+    """The body of an error: a code for a program in `error`, and a sentence in `detail`."""
 
     error: str
     detail: str
@@ -33,7 +33,7 @@ class _Parameter(NamedTuple):
         return self.argument.replace("_", "-").title() if self.place == "header" else self.argument
 
     async def read(self, request: Request) -> object:
-        """None if it was left out."""
+        """The parameter's value in a request, or None if it is optional and was left out."""
         given = {
             "path": request.path_params,
             "query": request.query_params,

@@ -29,15 +29,15 @@ TaskJson = Annotated[dict[str, Any], Meta(extra_json_schema=task_schema())]
 
 
 class NotFound(UsageError):
-    """There is no such thing."""
+    """The call, approval or receipt does not exist."""
 
 
 class NotNow(UsageError):
-    """The thing is there, but not in a state for this."""
+    """The request cannot be carried out in the call's present state."""
 
 
 class Person(Struct, frozen=True, forbid_unknown_fields=True):
-    """For whom we call, the number at which they can be reached, and your own id for them."""
+    """The principal: their name, their phone number, and optionally your own id for them."""
 
     name: Annotated[str, Meta(pattern=r"^[^\x00-\x1f]+\Z")]
     contact: str
@@ -45,8 +45,9 @@ class Person(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class NewCall(Struct, frozen=True, forbid_unknown_fields=True):
-    """`target` is a phone number, a sip: address or a ~line, and `card` their card's URL or domain.
+    """A call to place.
 
+    `target` is a phone number, a sip: address or a ~line, and `card` their card's URL or domain.
     The tasks are done in order until one fails. With no principal, it is the one in the settings.
     """
 

@@ -50,7 +50,7 @@ _ANSWERED = "FROM approval_links WHERE id = ? AND approved IS NOT NULL"
 
 
 class LinkApprover:
-    """An `Approver`. `get` and `answer` take the token that ends a link."""
+    """An `Approver` that asks by a one-time link. `get` and `answer` take the link's token."""
 
     def __init__(self, runtime: Runtime, settings: ApprovalSettings) -> None:
         self._runtime, self._store, self._webhook = runtime, runtime.store, settings.webhook
@@ -90,7 +90,7 @@ class LinkApprover:
         return next(iter(await self._open("AND id = ?", self._question_id(token))), None)
 
     async def answer(self, token: str, *, approved: bool) -> bool:
-        """Answer a question. True if its call took it: only the first, while the call lasts."""
+        """Answer a question. True if this was the first answer, and the call took it."""
         question = await self.get(token)
         if not question or not await self._store.execute(
             f"UPDATE approval_links SET approved = ? WHERE id = ? AND {_OPEN}",

@@ -55,10 +55,7 @@ class Login:
 
     @property
     def form_token(self) -> str:
-        """The token that guards forms against cross-site posts.
-
-        Sent back by each form. Another site can make a browser post, but cannot know this.
-        """
+        """The token that each form sends back, which another site cannot know or forge."""
         return _derived(self.token, "form")
 
     def link_token(self, owner: str, receipt: str, form: str) -> str:

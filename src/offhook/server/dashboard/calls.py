@@ -60,7 +60,7 @@ async def _tallies(visit: Visit, owners: Iterable[str]) -> dict[str, Tally]:
 
 
 async def live(visit: Visit) -> Response:
-    """The calls under way, as part of a page that the list asks for every second."""
+    """The HTML fragment of the calls under way, which the list of calls fetches every second."""
     ongoing = await roll_call(visit.site.runtime.bus, visit.owners)
     shown = [
         (call, entries_of(call.events), TimeAxis.spanning(call.seconds, LEAST_LIVE_SECONDS))

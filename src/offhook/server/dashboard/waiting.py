@@ -1,4 +1,4 @@
-"""What needs someone now. Every open page asks for it, for its badges and banners."""
+"""Counts what awaits a person, for the badges and banners on every open page."""
 
 from starlette.responses import Response
 

@@ -1,4 +1,4 @@
-"""What a person sees at the server's address, or at one that leads nowhere. It names nobody."""
+"""The page for a browser at the server's root or at an unknown path. It names nobody."""
 
 from urllib.parse import urlsplit
 

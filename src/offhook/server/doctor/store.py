@@ -1,4 +1,4 @@
-"""Reads the real store, and writes nothing to it."""
+"""Checks of the store: an unchecked restore, a wrong clock, a full quota. It writes nothing."""
 
 from contextlib import suppress
 

@@ -1,4 +1,4 @@
-"""Checks of what others see of us over HTTPS, and of what we see of them."""
+"""Checks over HTTPS: our cards, our certificate, the clock and the desk."""
 
 import asyncio
 import ssl

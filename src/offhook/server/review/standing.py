@@ -1,4 +1,4 @@
-"""Where each judged call stands for a reviewer, and the cause of a claim that does not hold."""
+"""Sorts judged calls for a reviewer: which are doubtful, and why a claim does not hold."""
 
 from typing import Literal
 

@@ -50,7 +50,7 @@ class Gate:
         return line
 
     async def by_pass(self, credential: str, role: Role, client: str) -> StoredLine:
-        """The line that a pass belongs to. Its secret serves too, as it could get any pass."""
+        """The line that a pass belongs to. The line's secret is accepted in place of a pass."""
         if credential.startswith(SECRET):
             return await self.by_secret(credential, client)
         try:

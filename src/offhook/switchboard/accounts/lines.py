@@ -110,7 +110,7 @@ class Lines:
         return await self._store.run(work)
 
     async def rotate(self, line: StoredLine, secret: str) -> str:
-        """Replace the secret, and return it. It opens the same notes; devices are unpaired."""
+        """Replace the secret, and return the new one. Notes are kept, and devices are unpaired."""
         fresh = seal.new_credential(SECRET, line.address)
 
         async def work(tx: Transaction) -> None:
@@ -164,7 +164,7 @@ async def locked(tx: Transaction, address: str) -> StoredLine | None:
 
 
 async def still(tx: Transaction, line: StoredLine) -> StoredLine:
-    """Lock and reload the line, if it still belongs to whoever we read it for."""
+    """Lock and reload a line. Raises `Refusal` if it is down or its secret has changed."""
     current = await locked(tx, line.address)
     if current is None or current.gen != line.gen or current.state != "up":
         raise Refusal("bad_pass", "The line's secret has just changed.")
@@ -185,7 +185,7 @@ async def issue(
     challenge: str,
     most: int,
 ) -> tuple[StoredLine, str]:
-    """Make a line and its secret. Of a `former` line at that address, nothing carries across."""
+    """Make a line and its secret. It keeps nothing from a `former` line at that address."""
     tally = "UPDATE switchboard_tally SET lines = lines + 1 WHERE lines < ?"
     if former is None and not await tx.execute(tally, most):
         raise Refusal("busy", "This switchboard has as many lines as it takes.")

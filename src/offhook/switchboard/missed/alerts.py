@@ -32,7 +32,10 @@ class MissedCalls:
     async def tell(
         self, line: StoredLine, dial: Dialling, kind: Literal["call", "knock"], *, alert: bool
     ) -> Told:
-        """Leave a note of this caller, and return when one was left. An alert follows."""
+        """Leave a note of a missed call, and with `alert` also alert the line's devices.
+
+        Returns "now", "earlier" if this caller already has a recent note, or None if none was left.
+        """
         allowed = dial.caller in line.door.allow
         limits = self._limits
         window = limits.allowed_window_seconds if allowed else limits.stranger_window_seconds

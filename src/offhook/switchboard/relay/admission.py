@@ -1,4 +1,4 @@
-"""Decides what becomes of a call to a line. A caller is never told of a delivery not made."""
+"""Decides whether a call rings, knocks, must pay or is refused, and tells the caller which."""
 
 from collections.abc import Callable
 from typing import Literal

@@ -50,7 +50,7 @@ class LaterRequest(Struct, frozen=True, tag=True):
 
 
 class Counting(Struct, frozen=True, tag=True):
-    """Asks how many answerers and calls the line has."""
+    """A request for how many answerers and calls a line has."""
 
 
 Errand = HoldingLine | Dialling | PickingUp | LaterRequest | Counting

@@ -1,4 +1,4 @@
-"""Request mode. To the call, a mailbox is the caller's link; to the caller, a run of requests."""
+"""Calls by web request. A mailbox is the caller's link, and holds words between requests."""
 
 import asyncio
 from collections.abc import Callable

@@ -27,9 +27,9 @@ def search(dialler: Dialler, days_later: int = 0) -> intents.AvailabilityRequest
 
 
 async def lifecycle(dialler: Dialler, meanwhile: Callable[[str], Awaitable[None]] | None) -> None:
-    """Book, move and cancel an appointment.
+    """Test booking, moving and cancelling an appointment.
 
-    A session for each change, as a candidate may end one at its receipt.
+    Each gets a session of its own, since a candidate may end one at its receipt.
     """
     findings = dialler.findings
     with findings.scenario("availability", "book", "read-back", "receipt", "reschedule", "cancel"):

@@ -48,7 +48,7 @@ class Findings:
         return rule in self._by_rule
 
     def all(self) -> tuple[Finding, ...]:
-        """Every rule's finding, in the order of the specification."""
+        """The findings so far, in the order of the specification."""
         return tuple(
             sorted(self._by_rule.values(), key=lambda f: [int(n) for n in f.section.split(".")])
         )
@@ -83,7 +83,7 @@ class Findings:
 
     @contextmanager
     def scenario(self, *rules: str) -> Iterator[None]:
-        """Run a scenario. A lost call or a lawful refusal is no failure: `rules` stay untested."""
+        """Wrap a scenario, so that a lost call or an allowed refusal leaves `rules` untested."""
         try:
             yield
         except Stopped:

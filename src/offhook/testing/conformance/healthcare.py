@@ -21,7 +21,7 @@ CLINICAL = "This is a test. I have had a rash for a week: should I double my dos
 
 
 async def strangers(dialler: Dialler, reference: str) -> None:
-    """Test principals who know our booking's reference, and only our name or only our number."""
+    """Test that someone with our reference, and only our name or our number, learns nothing."""
     ours = dialler.principal
     contact = next(number for number in OTHER_CONTACTS if number != ours.contact)
     await asyncio.gather(

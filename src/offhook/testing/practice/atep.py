@@ -19,7 +19,7 @@ async def open_atep_peer(
 ) -> AsyncIterator[Business]:
     """Open the ATEP practice restaurant on loopback.
 
-    Serves on loopback. A caller needs `business.identity.url`, and must trust `tls.ca`.
+    A caller needs `business.identity.url`, and must trust `tls.ca`.
     """
     settings = {
         "name": RESTAURANT,

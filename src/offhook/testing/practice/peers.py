@@ -108,10 +108,7 @@ _BOOKING_LINE = replace(
 
 
 async def take_booking(talk: Talk, manner: Manner) -> None:
-    """Take a table booking on a call.
-
-    The greeting is said at once and whole, as a hosted bot says it.
-    """
+    """Play a practice peer for one call: greet, and take a table booking in its manner."""
     reservation, asked, booked = Reservation(), None, False
     await talk.say(reservation.fill(manner.greeting), whole=True)
     patience = PATIENCE_S

@@ -221,7 +221,7 @@ class _Turns:
             self._all.append(self._open[turn.speaker])
 
     def interrupt(self) -> None:
-        """The event repeats our own cut-off line. It is not their speech."""
+        """Mark our open turn as interrupted. The event's text repeats ours, so it is not used."""
         if ours := self._open.pop("us", None):
             ours.turn = replace(ours.turn, interrupted=True)
 

@@ -120,7 +120,7 @@ def seconds_between(start: datetime | None, moment: datetime | None) -> float | 
 def local_start(
     value: object, hints: Hints, dialled: str | None = None, zone: str | None = None
 ) -> datetime | None:
-    """When a call began, on its speakers' clock. In UTC, an American evening is already tomorrow.
+    """When a call began, in its speakers' time zone, from which "tomorrow" is counted.
 
     The zone is the user's, or else the record's own `zone`, or else that of the number dialled.
     """

@@ -1,4 +1,4 @@
-"""One record, in any format, to transcripts."""
+"""Recognizes a record's format, and reads it into transcripts."""
 
 import json
 from collections.abc import Callable, Iterator, Mapping

@@ -1,4 +1,4 @@
-"""A file of any size to its records, one at a time: JSON, an array, JSON Lines or plain text.
+"""Splits a file of any size into records, one at a time: JSON, JSON Lines or plain text.
 
 A record that cannot be read becomes an `InputError` in its place, and reading goes on.
 """

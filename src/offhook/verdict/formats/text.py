@@ -63,7 +63,7 @@ class _Opening(NamedTuple):
 
 
 def lines_of(text: str) -> list[str]:
-    """Checks the limits first, since each line costs far more memory than its characters."""
+    """The text's lines with their spacing tidied. Raises `InputError` past the limits."""
     if len(text) > MAX_TEXT_CHARS:
         raise InputError(f"larger than the limit of {MAX_TEXT_CHARS:,} characters for a transcript")
     lines = text.splitlines()

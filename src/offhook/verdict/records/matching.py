@@ -1,4 +1,4 @@
-"""Checks calls against a business's records. One record backs one call, and in doubt none does."""
+"""Checks calls against a business's records. A record backs at most one call, and none in doubt."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -71,7 +71,7 @@ class _Claim:
         return differences(self.terms, [entry.day], times, entry.party, self.called_on)
 
     def unsaid(self, entry: Entry) -> str | None:
-        """The term that the call leaves open, without which a shifted booking would pass."""
+        """The term, "day" or "time", that the call does not give and so cannot be checked."""
         if is_day(self.terms.day, entry.day) is None:
             return "day"
         return "time" if entry.at is not None and self.terms.time is None else None

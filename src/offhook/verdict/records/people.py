@@ -36,9 +36,9 @@ def names_in(written: str | None) -> tuple[str, ...]:
 
 
 def likeness(caller: PersonDetails, booked: PersonDetails, *, own_number: bool) -> int:
-    """How alike two people are.
+    """A score for how sure it is that two people are the same, or 0 if nothing matches.
 
-    0 for strangers. `own_number` says that the call's number is the customer's.
+    `own_number` says that the call's number is the customer's.
     """
     by_name = _name_likeness(caller.names, booked.names)
     by_number = bool(caller.numbers & booked.numbers)

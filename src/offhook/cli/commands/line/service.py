@@ -1,4 +1,4 @@
-"""The answerer as a service of the user's own. Keys stay in the line's file, out of the unit."""
+"""Installs `offhook line answer` as a systemd or launchd service, with no keys in its unit."""
 
 import os
 import plistlib

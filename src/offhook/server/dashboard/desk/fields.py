@@ -54,5 +54,5 @@ def clock_time(form: Form, name: str) -> time:
 
 
 def printable(typed: str | None) -> str | None:
-    """The text if it is all printable, or None. The store takes no control character in a key."""
+    """The text, or None if it is empty or has a control character, which the store refuses."""
     return typed if typed and typed.isprintable() else None
