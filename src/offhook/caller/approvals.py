@@ -10,6 +10,8 @@ from offhook.protocols.atep.values import Terms
 
 
 class Question(Struct, frozen=True, kw_only=True):
+    """A fee, cancellation or quote that awaits the principal's yes."""
+
     id: str
     call: str
     principal: Principal

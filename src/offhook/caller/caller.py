@@ -26,6 +26,8 @@ from offhook.runtime.numbers import parse_number
 
 
 class Caller:
+    """Places calls. Get one as `node.caller`."""
+
     def __init__(self, platform: Platform, phone_for: PhoneFor, region: str | None = None) -> None:
         self.platform = platform
         self.approver: Approver | None = None

@@ -51,6 +51,8 @@ class Outcome(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
 
 class CallReport(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """What came of one call: its label, each task's outcome, and any receipts."""
+
     id: str
     direction: Literal["outbound", "inbound"]
     peer: str

@@ -39,6 +39,8 @@ class AgreedTerms(Struct, frozen=True, kw_only=True):
 
 
 class Verdict(Struct, frozen=True, kw_only=True):
+    """The judge's answer for one call: what happened, who said so, and whether it counts."""
+
     counterpart: Counterpart
     confidence: float
     label: Label

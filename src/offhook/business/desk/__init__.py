@@ -35,6 +35,8 @@ class Opening(Struct, frozen=True):
 
 
 class Booking(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """One appointment or table, as a desk keeps it."""
+
     reference: str
     service: str
     start: datetime

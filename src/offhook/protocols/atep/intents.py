@@ -51,6 +51,8 @@ class Preferences(Shape, frozen=True):
 
 
 class AvailabilityRequest(Shape, frozen=True):
+    """A search for up to `count` free times for a service, within a window."""
+
     service: Id
     window: Window
     preferences: Preferences = Preferences()

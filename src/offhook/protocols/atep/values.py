@@ -66,6 +66,8 @@ def require_plausible(*times: date | None) -> None:
 
 
 class Money(Shape, frozen=True):
+    """An amount and its three-letter currency, as in `Money(50, "USD")`."""
+
     amount: Annotated[float, Meta(ge=0)]
     currency: Annotated[str, Meta(pattern=r"^[A-Z]{3}\Z")]
 
@@ -74,6 +76,8 @@ class Money(Shape, frozen=True):
 
 
 class Window(Shape, frozen=True):
+    """A span of time."""
+
     start: Time
     end: Time
 
