@@ -4,6 +4,8 @@ import asyncio
 import json
 import resource
 import signal
+from functools import partial
+from itertools import product
 
 import psutil
 import pytest
@@ -107,23 +109,29 @@ async def fails(rig, node, check):
     return (await rig.checks(node)).get(check) is False
 
 
+def has_logged(node, words, times):
+    return node.log.count(words) >= times
+
+
 async def test_the_database_and_nats_can_each_restart(rig, clinic, cluster, postgres, nats):
     node = await clinic(**cluster)
 
-    for server, check, name in [(postgres, "store", "PostgreSQL"), (nats, "bus", "NATS")] * ROUNDS:
+    servers = [(postgres, "store", "PostgreSQL"), (nats, "bus", "NATS")]
+    for turn, (server, check, name) in product(range(1, ROUNDS + 1), servers):
         await asyncio.to_thread(server.stop)
         try:
             await until(lambda check=check: fails(rig, node, check))
-            await until(lambda name=name: f"{name} is lost." in node.log)
-            if check == "store" or SOAK:  # without the bus, a binding takes its full time to fail
+            await until(partial(has_logged, node, f"{name} is lost.", turn))
+            # Without the bus, a binding takes its full time to fail, so that is tried once.
+            if check == "store" or (SOAK and turn == ROUNDS):
                 report = await rig.call(Book("check-up"))
                 print(f"\nwithout {name}: {report.label}, {report.mode}: {report.reasons[0]}")
-                assert not report.done or check == "bus"
+                assert report.mode != "atep" and report.done == (check == "bus")
         finally:
             await asyncio.to_thread(server.start)
         await until(lambda: rig.is_ready(node))
         await until(lambda: rig.is_ready(node.twin))
-        await until(lambda name=name: f"{name} is back." in node.log)
+        await until(partial(has_logged, node, f"{name} is back.", turn))
         await until(rig.books)
 
 

@@ -4,6 +4,8 @@ import asyncio
 import random
 import time
 from collections import Counter
+from contextlib import suppress
+from functools import partial
 
 import pytest
 
@@ -15,7 +17,7 @@ from tests.cluster.users import journal_of, read_journal
 pytestmark = pytest.mark.peers
 
 SEEDS, KILLS = scale(1, 5), scale(8, 100)  # for each store, and for each seed
-LEAP_SECONDS = 45
+LEAP_SECONDS, STALL_SECONDS = 45, 2
 
 
 @pytest.mark.parametrize("seed", range(SEEDS))
@@ -34,10 +36,18 @@ async def test_no_kill_loses_a_booking_gives_a_time_twice_or_hides_an_outcome(
     calling = (processes.keep_calling, rig.target, clinic.card, seeds, progress)
     caller = await rig.start(rig.node("caller", main=calling, **tables))
 
+    async def replies_reach(goal):
+        """Calls that wait for a killed request's job need not wait in real time."""
+        before = progress.value
+        with suppress(TimeoutError):
+            return await until(lambda: progress.value >= goal, STALL_SECONDS)
+        if progress.value == before:
+            rig.clock_offset.value += LEAP_SECONDS
+
     chance, killed = random.Random(seed), Counter()
     for _ in range(KILLS):
         goal = progress.value + chance.randint(1, 30)  # two whole calls
-        await until(lambda goal=goal: progress.value >= goal, 120)
+        await until(partial(replies_reach, goal), 120)
         await asyncio.sleep(chance.uniform(0, 0.02))
         victim = chance.choice([clinic, caller])
         victim.kill()
