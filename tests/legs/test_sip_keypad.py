@@ -20,7 +20,10 @@ from tests.support import needs
 needs.module("baresip")
 
 WHOLE = "0 1 2 3 4 5 E E E"
-"""The packets of a key: six while it is down, and its end three times."""
+"""The packets of a key: six while it is down, and its end three times.
+
+An "e" is the last end of the key before, which was overtaken.
+"""
 
 
 class Peer(asyncio.DatagramProtocol):
@@ -48,16 +51,17 @@ class Peer(asyncio.DatagramProtocol):
         self._send("ACK")
 
     async def press(self, keys, packets):
-        for number, (key, order) in enumerate(zip(keys, packets, strict=True)):
+        for pressed, order in enumerate(packets):
             ends = iter(range(6, 9))
             for packet in order.split():
-                at = next(ends) if packet == "E" else int(packet)
+                number, key = pressed - (packet == "e"), keys[pressed - (packet == "e")]
+                at = next(ends) if packet == "E" else 8 if packet == "e" else int(packet)
                 header = struct.pack("!BBHII", 0x80, 101, number * 9 + at, number * 1920, 7)
-                code, flags = "0123456789*#".index(key), 0x80 * (packet == "E") + 10
+                code, flags = "0123456789*#".index(key), 0x80 * (at > 5) + 10
                 event = struct.pack("!BBH", code, flags, 160 * min(at + 1, 6))
                 self.udp.sendto(header + event, self.media)
                 await asyncio.sleep(0.02 if at < 6 else 0.005)
-            await asyncio.sleep(0.08)
+            await asyncio.sleep(0.06)
 
     def _send(self, method, body=""):
         lines = [
@@ -89,6 +93,8 @@ async def answered():
         ("488", "0 1 2 3 4 E E E 5"),
         ("883", "3 4 5 E E E"),
         ("483", "0 1 2 3 4 5"),
+        ("483", "0 e 1 2 3 4 5 E E E"),
+        ("443", "0 e 1 2 3 4 5 E E E"),
     ],
 )
 async def test_each_key_counts_once_when_its_packets_are_late_or_lost(keys, second_key):
