@@ -18,6 +18,8 @@ LONGEST_DELAY_MS = 700
 LOUDEST_ECHO_DB = -8
 """What is assumed until the line has shown less."""
 MARGIN_DB = 6
+FIRST_MARGIN_DB = 10
+"""For the share that one comparison shows, which has heard only a syllable or two."""
 STRETCH_MS = 500
 REMEMBERED_STRETCHES = 16
 MIN_TEACHING_DBM = -25
@@ -27,6 +29,10 @@ COMPARE_EVERY_MS = 100
 EARLIEST_MS = 100
 """A leg may tell of our sound a little after it has left."""
 MIN_COMPARED_DBM = -42
+MIN_COMPARED_MS = 120
+"""How much of the compared sound must be that loud. A short word has little more."""
+RULED_OUT_MS = 1000
+"""How long a voice that was no echo is trusted, through its pauses and soft last words."""
 UNLIKE, ALIKE = 0.45, 0.62
 """Correlations. Another voice is mostly below the first, and a room's echo above the second."""
 
@@ -94,19 +100,21 @@ class EchoGuard:
             return
         theirs = _spectrogram(returned)
         levels = 2 * (theirs**4).sum(axis=1) / (len(_TAPER) * _TAPER.dot(_TAPER))
-        if (levels >= _MIN_COMPARED).sum() * _HOP < _COMPARED // 2:
+        if (levels >= _MIN_COMPARED).sum() * _HOP < count(MIN_COMPARED_MS):
             return
         delays = _DELAY + 2 * count(EARLIEST_MS)
         ahead = self._sent_until - self._now - count(EARLIEST_MS)
         sent = self._sent[:-ahead] if ahead > 0 else np.pad(self._sent, (0, -ahead))
         sent = np.pad(sent, (delays + len(returned), 0))[-delays - len(returned) :]
         ours = sliding_window_view(_spectrogram(sent), theirs.shape)[:, 0]
-        likeness = float((_shape(ours) * _shape(theirs)).sum(axis=(1, 2)).max())
-        self._found = likeness > ALIKE
+        likenesses = (_shape(ours) * _shape(theirs)).sum(axis=(1, 2))
+        self._found = (likeness := float(likenesses.max())) > ALIKE
         if self._found:
             self._ruled_out_until = 0
+            source = sent[int(likenesses.argmax()) * _HOP :][: len(returned)]
+            self._shares.append(_level(returned) / _level(source) * 10 ** (FIRST_MARGIN_DB / 10))
         elif likeness < UNLIKE:
-            self._ruled_out_until = self._now + _COMPARED
+            self._ruled_out_until = self._now + count(RULED_OUT_MS)
 
     def _learn(self) -> None:
         """A stretch whose echo is all back bounds the share. Their speech only loosens it."""
