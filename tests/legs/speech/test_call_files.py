@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 from contextlib import asynccontextmanager
+from importlib.resources import files
 
 import msgspec
 import numpy as np
@@ -13,14 +14,16 @@ from starlette.routing import Route
 
 from offhook.audio.pcm import RATE_HZ, resample, silence
 from offhook.errors import InputError
-from offhook.legs.speech.call_files import transcribe_call
+from offhook.legs.speech.call_files import read_channels, transcribe_call
 from offhook.legs.speech.piper import PiperVoice
+from offhook.legs.speech.recordings import read_recording
 from offhook.legs.speech_settings import SpeechSettings
 from tests.legs.support import babble
 from tests.support import needs
 from tests.support.network import serving
 
 soundfile = needs.module("soundfile")
+needs.module("av")
 needs.module("openai")
 
 THEIRS = np.concatenate([silence(1000), babble(2400), silence(4000)])
@@ -63,6 +66,38 @@ async def test_two_channels_are_two_speakers_timed_by_their_sound(tmp_path, name
     assert times == pytest.approx([1, 3.4, 5, 5.8], abs=0.15)
 
 
+async def speakers_in(path):
+    async with endpoint() as settings:
+        return [turn.speaker for turn in (await transcribe_call(path, ["right"], settings)).turns]
+
+
+async def test_a_far_softer_side_is_still_heard(tmp_path):
+    assert await speakers_in(write(tmp_path / "a.wav", THEIRS / 60, OURS)) == ["them", "us"]
+
+
+@pytest.mark.parametrize(("gain", "delay_ms"), [(0.25, 100), (0.1, 500)])
+async def test_the_echo_of_our_words_is_not_taken_for_theirs(tmp_path, gain, delay_ms):
+    voice = read_recording(files("offhook.testing") / "recordings" / "answerer.wav")
+    ours = np.concatenate([silence(len(THEIRS) / 8), voice, silence(1000)])
+    theirs = np.roll(ours, 8 * delay_ms) * gain
+    theirs[: len(THEIRS)] = THEIRS
+    assert await speakers_in(write(tmp_path / "a.wav", theirs, ours)) == ["them", "us"]
+
+
+@pytest.mark.parametrize(
+    ("name", "spoil", "copies"),
+    [
+        ("joined.mp3", lambda file: file + file, 2),
+        ("unclosed.wav", lambda file: file[:40] + bytes(4) + file[44:], 1),
+        ("streamed.flac", lambda file: file[:22] + bytes(4) + file[26:], 1),
+    ],
+)
+def test_a_file_is_read_to_its_end_whatever_its_header_says(tmp_path, name, spoil, copies):
+    path = write(tmp_path / name, THEIRS, OURS)
+    path.write_bytes(spoil(path.read_bytes()))
+    assert len(read_channels(path)[0]) == pytest.approx(copies * len(THEIRS), rel=0.05)
+
+
 @pytest.mark.parametrize("channels", [[THEIRS + OURS], [THEIRS + OURS] * 2, [THEIRS, THEIRS * 0]])
 async def test_one_mixed_channel_needs_an_endpoint_that_tells_speakers_apart(tmp_path, channels):
     path = write(tmp_path / "mixed.wav", *channels)
@@ -75,7 +110,12 @@ async def test_one_mixed_channel_needs_an_endpoint_that_tells_speakers_apart(tmp
 
 async def test_a_recording_that_cannot_be_judged_says_why(tmp_path):
     (tmp_path / "text.mp3").write_text("hello")
+    cut = write(tmp_path / "cut.flac", THEIRS, OURS)
+    cut.write_bytes(cut.read_bytes()[:20_000])
+    (tmp_path / "list.mp3").write_text("ffconcat version 1.0\nfile whose.wav\n")
     for path, why in {
+        cut: "cut short",
+        tmp_path / "list.mp3": "not a WAV",
         write(tmp_path / "whose.wav", THEIRS, OURS): "--us left or --us right",
         write(tmp_path / "three.wav", THEIRS, OURS, OURS): "3 channels",
         write(tmp_path / "quiet.wav", silence(500), silence(500)): "silent",

@@ -6,9 +6,11 @@ from pathlib import Path
 from typing import Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
 from offhook.audio.activity import Utterance, VoiceActivity
-from offhook.audio.pcm import FULL_SCALE, RATE_HZ, Samples, silence, to_samples
+from offhook.audio.echo import EchoGuard
+from offhook.audio.pcm import FULL_SCALE, RATE_HZ, Samples, count, to_samples
 from offhook.calls.transcript import Speaker, Transcript, Turn
 from offhook.errors import InputError, PeerError, needs_extra
 from offhook.legs.hearing import Ears
@@ -20,10 +22,15 @@ MAX_HOURS = 2
 AT_ONCE = 8
 SAME_SOUND = 0.9
 """Channels that correlate this well are one mixed channel, saved twice."""
-BLEED_DB = -21
-"""Sound this far below the other channel's, all through an utterance, has leaked from it."""
 LEVEL = FULL_SCALE / 2
-_BLOCK = 1 << 18
+LOUD_PERCENT = 99.9
+"""A channel's level is judged without its loudest samples, which may be a click."""
+MAX_GAIN = 20
+MAX_DAMAGED = 0.002
+"""The share of a file's packets that may be lost."""
+_BLOCK, _STEP = count(10_000), count(60)
+_ONLY_SOUND = {"format_whitelist": "wav,mp3,ogg,flac"}
+"""FFmpeg also reads playlists, which name other files and URLs."""
 
 Side = Literal["left", "right", "first", "second"]
 """Our channel, or in a mixed recording whether we are the first to speak."""
@@ -31,38 +38,51 @@ Side = Literal["left", "right", "first", "second"]
 
 def read_channels(path: Path) -> list[Samples]:
     """One or two channels of telephone audio."""
+    sound = _decode(path)
+    if not (peak := max(sound.max(initial=0), -sound.min(initial=0))) > 0:
+        raise InputError("the recording is silent")
+    sound *= LEVEL / peak
+    sound -= sound.mean(axis=1, keepdims=True)
+    powers = sound @ sound.T
+    if len(sound) == 2 and powers[0, 1] ** 2 < SAME_SOUND**2 * powers[0, 0] * float(powers[1, 1]):
+        return [to_samples(channel) for channel in sound]
+    return [to_samples(sound[powers.diagonal().argmax()])]
+
+
+def _decode(path: Path) -> NDArray[np.float32]:
+    """A row for each channel. It is read to its end, as headers often give the wrong length."""
     with needs_extra("speech", "Judging a recording"):
-        import soundfile  # type: ignore[import-untyped]
-        import soxr  # type: ignore[import-untyped]
+        import av
 
-    class Forward(soundfile.SoundFile):  # type: ignore[misc]
-        """Otherwise each read ends in a seek, which costs an MP3 some of its next frames."""
-
-        def seekable(self) -> bool:
-            return False
-
+    blocks, length, packets, damaged = [], 0.0, 0, 0
     try:
-        with path.open("rb") as stream, Forward(stream) as file:
-            if file.frames > MAX_HOURS * 3600 * file.samplerate:
-                raise InputError(f"longer than the limit of {MAX_HOURS} hours")
-            if file.channels > 2:
-                raise InputError(f"it has {file.channels} channels, and a call has one or two")
-            resampler = soxr.ResampleStream(file.samplerate, RATE_HZ, file.channels)
-            blocks = []
-            while len(block := file.read(_BLOCK, "float32", always_2d=True)):
-                blocks.append(resampler.resample_chunk(block))
-            sound = np.concatenate([*blocks, resampler.resample_chunk(block, last=True)])
+        with path.open("rb") as stream, av.open(stream, "r", options=_ONLY_SOUND) as file:
+            track, stated_s = file.streams.audio[0], (file.duration or 0) / av.time_base
+            if file.format.name == "mp3":  # whose length may be a guess from its first frame
+                stated_s = 0
+            if (channels := track.layout.nb_channels) > 2:
+                raise InputError(f"it has {channels} channels, and a call has one or two")
+            resampler = av.AudioResampler("fltp", track.layout, RATE_HZ, _BLOCK)
+            for packet in file.demux(track):
+                packets += 1
+                try:
+                    frames = packet.decode()
+                except av.InvalidDataError:  # such as the tag between two joined MP3s
+                    damaged += 1
+                    continue
+                for frame in frames:
+                    length += frame.samples / frame.sample_rate
+                    blocks += [block.to_ndarray() for block in resampler.resample(frame)]
+                if max(length, stated_s) > MAX_HOURS * 3600:
+                    raise InputError(f"longer than the limit of {MAX_HOURS} hours")
+            blocks += [block.to_ndarray() for block in resampler.resample(None)]
+    except (av.FFmpegError, IndexError, ValueError):
+        raise InputError("damaged, or not a WAV, MP3, OGG or FLAC file") from None
     except OSError as error:
         raise InputError(error.strerror) from None
-    except soundfile.SoundFileError:
-        raise InputError("damaged, or not a WAV, MP3, OGG or FLAC file") from None
-    if not (peak := abs(sound).max(initial=0)) > 0:
-        raise InputError("the recording is silent")
-    channels = [to_samples(channel * (LEVEL / peak)) for channel in sound.T]
-    both = len(channels) == 2 and all(each.std() for each in channels)
-    if both and abs(np.corrcoef(sound.T)[0, 1]) < SAME_SOUND:
-        return channels
-    return [max(channels, key=np.std)]
+    if damaged > 1 + MAX_DAMAGED * packets or length < stated_s - 1:
+        raise InputError("damaged, or cut short")
+    return np.concatenate([np.zeros((channels, 0)), *blocks], axis=1, dtype=np.float32)
 
 
 async def transcribe_call(
@@ -103,14 +123,15 @@ async def _apart(ours: Samples, theirs: Samples, ears: Ears) -> list[Turn]:
 
 
 def _utterances(channel: Samples, other: Samples) -> list[Utterance]:
-    """Each frame that may have leaked from the other channel is passed over."""
-    activity, step, found = VoiceActivity(), RATE_HZ // 10, []
-    channel = np.concatenate((channel, silence(1000)))
-    for at in range(0, len(channel), step):
-        near = other[max(at - step, 0) : at + step].astype(np.float32)
-        bleed = float(near.dot(near)) / step * 10 ** (BLEED_DB / 10)
-        found += activity.feed(channel[at : at + step], bleed)
-    return [each for each in found if isinstance(each, Utterance)]
+    """The channel's own speech, however soft, without what has leaked or echoed from the other."""
+    activity, guard, found = VoiceActivity(), EchoGuard(), []
+    gain = min(max(LEVEL / max(np.percentile(abs(channel), LOUD_PERCENT), 1) / 2, 1), MAX_GAIN)
+    for at in range(0, len(channel), _STEP):
+        guard.played(other[at : at + _STEP])
+        echo = guard.heard(piece := channel[at : at + _STEP])
+        louder = to_samples(piece * float(gain))
+        found += activity.feed(louder, echo * gain**2, unmasked=guard.is_ruled_out)
+    return [each for each in (*found, activity.finish()) if isinstance(each, Utterance)]
 
 
 async def _mixed(
