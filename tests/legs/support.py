@@ -21,6 +21,15 @@ def babble(milliseconds):
     return to_samples(700 * voiced * np.sin(2 * np.pi * 2.5 * seconds) ** 2)
 
 
+def music(milliseconds):
+    """Something like hold music: a chord with overtones, which changes three times a second."""
+    seconds = np.arange(count(milliseconds)) / 8000
+    pitch = 196 * 2 ** (np.array([0, 5, 7, 2, 9, 4, 7])[(seconds * 3).astype(int) % 7] / 12)
+    phase = np.cumsum(pitch) * 2 * np.pi / 8000
+    notes = [note * overtone for note in (1, 1.26, 1.5) for overtone in (1, 2, 3)]
+    return to_samples(700 * sum(np.sin(note * phase) for note in notes) * (1.5 - seconds * 3 % 1))
+
+
 class BabblingVoice:
     async def render(self, text):
         return babble(400 * len(text.split()))

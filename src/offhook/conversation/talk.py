@@ -79,6 +79,7 @@ class Talk:
         self._cut_in = False
         self._over = self._said_bye = False
         self._detector, self._detection = Detector(), Detection()
+        self._reported = Detection()
         self._events_judged, self._voices_before = len(call.timeline.events), 0
         self.last_turn = ""
         """Their latest turn alone. `listen` joins all that we have not yet answered."""
@@ -110,8 +111,16 @@ class Talk:
         self._words.clear()
         self._turns_heard = 0
         self._voices_before = max(self.voices, 1)
-        self._detector, self._detection = Detector(), Detection()
+        self._detector, self._detection, self._reported = Detector(), Detection(), Detection()
         self._events_judged = len(self.call.timeline.events)
+
+    def report(self, now: Detection) -> None:
+        """Put who is on the line on the timeline, if it is news."""
+        before = self._reported
+        moved = abs(now.confidence - before.confidence) >= CONFIDENCE_STEP
+        if moved or (now.counterpart, now.kind) != (before.counterpart, before.kind):
+            self._reported = now
+            self.call.timeline.add(Detected, now.counterpart, round(now.confidence, 3), now.kind)
 
     def discard(self) -> None:
         """Drop words that are no longer to be answered, such as a hello before a session."""
@@ -313,12 +322,9 @@ class Talk:
         self._changed.set()
 
     def _detect(self) -> None:
-        timeline, before = self.call.timeline, self._detection
+        timeline = self.call.timeline
         for turn in timeline.turns(self._events_judged):
             self._detection = self._detector.hear(turn)
             self.last_turn = turn.text if turn.speaker == "them" else self.last_turn
         self._events_judged = len(timeline.events)
-        now = self._detection
-        moved = abs(now.confidence - before.confidence) >= CONFIDENCE_STEP
-        if moved or (now.counterpart, now.kind) != (before.counterpart, before.kind):
-            timeline.add(Detected, now.counterpart, round(now.confidence, 3), now.kind)
+        self.report(self._detection)

@@ -192,8 +192,13 @@ class AudioHearing:
             recognizer.hear(speech)
             if activity.is_quiet and activity.quiet_s >= DRAFT_AFTER_S:
                 words = asyncio.create_task(self._safely(recognizer.words()))
-                words.add_done_callback(lambda _: self._end_if_whole())
+                words.add_done_callback(self._drafted)
                 self._draft = _Draft(activity.last_sound_s, words)
+
+    def _drafted(self, words: asyncio.Task[str]) -> None:
+        if self._leg.on_draft and not words.cancelled() and words.result():
+            self._leg.on_draft(words.result())
+        self._end_if_whole()
 
     def _end_if_whole(self) -> None:
         draft, activity, pause_after = self._draft, self.activity, self._leg.pause_after

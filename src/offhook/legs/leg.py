@@ -93,6 +93,8 @@ class Leg(ABC):
         """What we last asked, which helps too."""
         self.pause_after: Callable[[str], float] | None = None
         """The seconds of quiet that end an utterance with these words, if not the usual."""
+        self.on_draft: Callable[[str], None] | None = None
+        """Is told the words of an utterance that has paused, and may yet go on."""
         self.recognition_s = RECOGNITION_S
         """How long after a sound its words may still come."""
         self.ended = asyncio.Event()

@@ -4,6 +4,8 @@ The mode follows the live detector, turn by turn. In doubt it is `person`: treat
 a machine is worse than being slow with a machine.
 """
 
+from offhook.audio.music import MusicDetector
+from offhook.caller.voice.greeting import GreetingJudge
 from offhook.caller.voice.menu import read_options
 from offhook.caller.voice.request import VOCABULARY
 from offhook.calls.events import Mode, Switched
@@ -11,11 +13,13 @@ from offhook.conversation.brains.brain import Brain
 from offhook.conversation.talk import Talk
 from offhook.conversation.talking_leg import takes_tools
 from offhook.language.reader import LearnedReader
+from offhook.legs.audio import AudioLeg
 from offhook.protocols import dialtone
 from offhook.verdict.detector import DECIDED_CONFIDENCE, Detection, detect
 
 SPEAKING: tuple[Mode, ...] = ("person", "bot", "dialtone")
 """The modes in which we have a conversation. The others face a recording."""
+HOLD_S = 20 * 60.0
 BOT_CONFIDENCE = 0.99
 """A receptionist's greeting alone often sounds 90% like a bot's."""
 
@@ -40,6 +44,10 @@ class OtherSide:
         self.host_leads = takes_tools(talk.call.leg)
         self._acknowledged_by: int | None = None
         self._has_talked = False
+        self._music = music = MusicDetector()
+        if isinstance(leg := talk.call.leg, AudioLeg):
+            leg.tap(lambda side, samples: music.feed(samples) if side == "them" else None)
+        self._greeting = GreetingJudge(talk)
 
     @property
     def speaking(self) -> Mode:
@@ -68,11 +76,17 @@ class OtherSide:
         self.talk.new_voice()
         self.voice, self.token_heard = self.voice + 1, True
 
-    async def listen(self, patience: float | None) -> str | None:
-        """Their next turn. With no `patience`, it waits as for a mailbox's beep."""
+    async def listen(self, patience: float | None, *, may_hold: bool = False) -> str | None:
+        """Their next turn. With no `patience`, it waits as for a mailbox's beep.
+
+        With `may_hold`, music in place of a turn is a hold, which is waited out.
+        """
         talk = self.talk
         before, voices = talk.detection, talk.voices
         heard = await (talk.listen_for_beep() if patience is None else talk.listen(patience))
+        if heard is None and may_hold and self.mode != "hold" and self._music.is_playing():
+            self._switch("hold")
+            heard = await talk.listen(HOLD_S)
         if heard is None and self.mode:
             return None
         recording = self._recording()
@@ -83,10 +97,13 @@ class OtherSide:
         self.simulated |= "simulated" in VOCABULARY.hears(heard or "")
         if self.tokens and dialtone.hear_acknowledgement(heard or "") == dialtone.Heard(self.nonce):
             self._acknowledged_by = self.voice
-        if (mode := recording or self._live_mode()) != self.mode:
+        self._switch(recording or self._live_mode())
+        return heard
+
+    def _switch(self, mode: Mode) -> None:
+        if mode != self.mode:
             self.mode = mode
             self.talk.call.timeline.add(Switched, mode)
-        return heard
 
     def _recording(self) -> Mode | None:
         detection, last = self.talk.detection, self.talk.last_turn

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from offhook.caller.voice.brain import CallerBrain
 from offhook.caller.voice.endings import Stop, why_undone
 from offhook.caller.voice.menu import Menu, MenuOption, read_options
-from offhook.caller.voice.modes import SPEAKING, OtherSide
+from offhook.caller.voice.modes import HOLD_S, SPEAKING, OtherSide
 from offhook.caller.voice.offers import HINTED, sentences
 from offhook.caller.voice.policy import WAIT_S, CallerPolicy, Hooks
 from offhook.caller.voice.record import TaskRecord
@@ -28,7 +28,6 @@ REACTION_S = 2.5
 """For a menu to react to our frame."""
 LINGER_S = 1.2
 """After our goodbye, in case a person has second thoughts."""
-HOLD_S = 20 * 60.0
 MAX_SILENCES = 2
 MAX_STUMPED = 3
 MAX_SCREENINGS = 2
@@ -54,7 +53,7 @@ class VoiceTask:
     async def run(self, first_wait: float) -> None:
         line, policy = self._line, self.policy
         fresh = line.mode is None
-        heard = await line.listen(first_wait)
+        heard = await line.listen(first_wait, may_hold=True)
         if fresh and line.mode == "menu" and line.keyed_frame:  # its 1 may have been a choice
             heard = await line.listen(REACTION_S) or heard
         while True:
@@ -68,7 +67,7 @@ class VoiceTask:
                 if not await self._has_second_thoughts():
                     return
                 patience = policy.patience
-            heard = await line.listen(patience)
+            heard = await line.listen(patience, may_hold=not self._record.stands)
 
     async def _act(self, heard: str | None) -> float:
         """Do what the mode calls for. Returns how long to listen."""
