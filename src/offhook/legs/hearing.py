@@ -39,7 +39,7 @@ Words = Callable[[], Awaitable[str]]
 
 
 class Context(NamedTuple):
-    """What helps a recognizer to choose between words that sound alike."""
+    """Hints that help a recognizer to choose between words that sound alike."""
 
     vocabulary: tuple[str, ...] = ()
     question: str = ""
@@ -81,7 +81,7 @@ class Recognizer(ABC):
 
 
 class LiveEars(ABC):
-    """Ears that recognize during a call's speech, and have places for so many calls."""
+    """Ears that recognize speech while it is spoken, for a limited number of calls at once."""
 
     def __init__(self, max_calls: int | None = None) -> None:
         self._max_calls = max_calls
@@ -119,7 +119,7 @@ class _Heard(NamedTuple):
 class AudioHearing:
     """Turns one call's incoming audio into events.
 
-    `report` takes the events that come after their time, when `leg.emit` may be closed.
+    Recognized words go to `report`, since they may come after a hang-up has closed `leg.emit`.
     """
 
     def __init__(self, leg: Leg, ears: Ears | None, report: Callable[[LegEvent], None]) -> None:

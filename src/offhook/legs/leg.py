@@ -126,13 +126,13 @@ class Leg(ABC):
         return 0.0
 
     def heed(self) -> None:  # noqa: B027
-        """Start recognizing their words. Raises `UsageError` if some were lost for want of ears."""
+        """Start recognizing their words. Raises `UsageError` if the recognizer has failed."""
 
     def prepare(self, sentences: Iterable[str]) -> None:  # noqa: B027
         """Have these ready to play, on a leg that has to render them. Returns at once."""
 
     def admit(self) -> bool:
-        """Take one of the machine's places for a spoken call. False if there is none."""
+        """Count this call against the limit on spoken calls. False if the limit is reached."""
         return True
 
     async def next_event(self) -> LegEvent:
