@@ -9,7 +9,7 @@ from typing import Literal
 from offhook.calls.events import Detected
 from offhook.conversation.live import TOO_LONG, LiveCall
 from offhook.conversation.pauses import Expected, is_afterthought, pause_after
-from offhook.conversation.phrases import COMMON
+from offhook.conversation.phrases import COMMON, language_for
 from offhook.conversation.timeline import PAUSE_S
 from offhook.errors import CallEnded
 from offhook.legs.leg import (
@@ -22,6 +22,7 @@ from offhook.legs.leg import (
     SpeechStarted,
     WordsHeard,
 )
+from offhook.protocols.atep.sentences import calendar_names
 from offhook.verdict.detector import Detection, Detector
 from offhook.verdict.robot_question import asks_if_robot
 
@@ -131,6 +132,8 @@ class Talk:
     def expect(self, answer: Expected) -> None:
         """Say what we are about to ask for. It decides which pause ends their next turn."""
         self._expected = answer
+        weekdays, _ = calendar_names(language_for(self.language))
+        self.call.leg.likely = tuple(weekdays) if answer in ("when", "day") else ()
 
     def prepare(self, *sentences: str) -> None:
         """Have what we may say rendered in the background. Parts with `{slots}` are left out."""
@@ -184,7 +187,7 @@ class Talk:
             self.call.leg.heed()
             self.call.leg.require_live()
             return None
-        self._expected, self._turn_ended = None, self._last_sound
+        self._expected, self.call.leg.likely, self._turn_ended = None, (), self._last_sound
         self._turns_heard += 1
         self._detect()
         if asks_if_robot(text):
@@ -262,7 +265,8 @@ class Talk:
     def _pause_after(self, more: str) -> float:
         """The quiet that ends their turn, if it ends with `more`."""
         text = " ".join([*self._words, more]).strip()
-        pause = pause_after(text, self._expected, self.language, self._pause_s)
+        names = self.call.leg.vocabulary
+        pause = pause_after(text, self._expected, self.language, self._pause_s, names)
         # Without the sound we cannot know that they are quiet. A recording does not take turns.
         hurry = self.call.leg.carries_sound and self._detection.counterpart != "ivr"
         return pause if hurry else max(pause, self._pause_s)

@@ -71,6 +71,12 @@ def read_digits(text: str, *, language: str | None = None) -> str:
     return max((run for run in runs if run != "+"), key=len, default="")
 
 
+def has_phone_number(text: str, *, language: str | None = None) -> bool:
+    """Whether the longest dictated number has as many digits as a phone number of that language."""
+    whole = vocabulary(scan(text, language).language, "words")["phone_number"]
+    return bool(compiled(whole).fullmatch(read_digits(text, language=language).lstrip("+")))
+
+
 def _longest(codes: list[Code]) -> int:
     return max((len(code.value) for code in codes), default=0)
 

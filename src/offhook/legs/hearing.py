@@ -47,7 +47,7 @@ class Context(NamedTuple):
 
     @classmethod
     def of(cls, leg: Leg) -> "Context":
-        return cls(leg.vocabulary, leg.question)
+        return cls(leg.vocabulary + leg.likely, leg.question)
 
     @property
     def prompt(self) -> str:

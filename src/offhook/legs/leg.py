@@ -89,6 +89,8 @@ class Leg(ABC):
         """The language that the call is held in, for a leg that speaks and recognizes."""
         self.vocabulary: tuple[str, ...] = ()
         """Names that are likely to be said, for a leg that recognizes."""
+        self.likely: tuple[str, ...] = ()
+        """Words that are likely in their next answer, such as the days of the week."""
         self.question = ""
         """What we last asked, which helps too."""
         self.pause_after: Callable[[str], float] | None = None

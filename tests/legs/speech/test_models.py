@@ -11,6 +11,7 @@ from offhook.audio.g711 import MU_LAW
 from offhook.audio.pcm import RATE_HZ, silence, to_samples
 from offhook.caller.voice.menu import read_options
 from offhook.errors import MissingExtra, Unreachable, UsageError
+from offhook.language.codes import has_phone_number, read_codes, read_digits
 from offhook.legs.hearing import Context
 from offhook.legs.speech.piper import PiperVoice
 from offhook.legs.speech.recordings import read_recording
@@ -113,6 +114,19 @@ async def test_by_default_english_is_heard_with_the_names_that_it_was_given(voic
     context = Context(("Balayage", "Dr. Okonkwo"), "How can I help you?")
     sound = await voice.render("I would like to see Doctor Okonkwo for a balayage.")
     assert "Okonkwo" in await WhisperEars().transcribe(by_phone(sound), "en", context)
+
+
+@pytest.mark.peers
+async def test_a_spelled_code_and_a_phone_number_are_heard_whole(voice):
+    needs.module("faster_whisper")
+    ears = WhisperEars()
+
+    async def heard(text):
+        return await ears.transcribe(by_phone(await voice.render(text)), "en")
+
+    assert read_codes(await heard("Your reference is 2 U C 4, R N 8 E."))[0].value == "2UC4RN8E"
+    assert read_digits(await heard("It's 2 0 2, 5 5 5, 0 1 4 7.")) == "2025550147"
+    assert not has_phone_number(await heard("It's 2 0 2, 5 5 5,"))
 
 
 @pytest.mark.peers

@@ -242,13 +242,17 @@ class DraftingEars(ClipEars):
         (None, "Who is it for?", 0.2, 0.4),
         ("when", "Tuesday at 4.", 0.2, 0.4),
         ("number", "It's 202-555-0147.", 0.2, 0.4),
-        ("name", "Dana White.", 0.4, 0.6),
-        ("day", "Tuesday.", 0.4, 0.6),
+        ("name", "Dana White.", 0.3, 0.5),
+        ("day", "Tuesday.", 0.3, 0.5),
         (None, "We have you down for Friday.", 0.6, 0.8),
         ("yes_no", "No.", 0.6, 0.8),
-        ("request", "Hi, this is Dana.", 1.1, 1.3),
+        ("request", "Hi, this is Dana.", 0.9, 1.1),
         ("name", "White, W-H-I.", 1.1, 1.3),
-        ("when", "Tuesday.", 1.1, 1.3),
+        ("when", "Tuesday.", 0.9, 1.1),
+        ("number", "202-55-0147.", 0.9, 1.1),
+        ("when", "Monday, around too.", 0.3, 0.5),
+        ("request", "Can I get a table?", 0.2, 0.4),
+        ("request", "I was hoping to come in for us.", 1.7, 2),
         ("name", "Sure.", 1.7, 2),
         ("number", "202-555.", 1.7, 2),
         ("when", "Friday at, um.", 1.7, 2),
@@ -304,6 +308,16 @@ async def test_the_recognizer_is_given_our_names_and_our_question_but_no_values(
             await talk.listen()
     prompts = [context.prompt for context in ears.contexts]
     assert prompts == ["Luigi's, Terrace. How many people?", "Luigi's, Terrace"]
+
+
+async def test_the_recognizer_is_given_the_weekdays_only_while_we_wait_for_a_day():
+    ears = DraftingEars("Mardi.", "Sandy.")
+    sounds = babble(400), silence(3000), babble(400)
+    async with talking(*sounds, ears=ears, language="fr") as talk:
+        talk.expect("day")
+        await talk.listen()
+        await talk.listen()
+    assert ["mardi" in context.prompt for context in ears.contexts] == [True, False]
 
 
 async def test_a_call_past_the_limit_is_not_admitted_until_another_ends():

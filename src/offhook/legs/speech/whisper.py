@@ -1,59 +1,23 @@
 """Speech recognized on this machine by Whisper, through faster-whisper."""
 
 import asyncio
-import math
-import re
 import threading
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
-from offhook.audio.pcm import FULL_SCALE, RATE_HZ, Samples, resample
+from offhook.audio.pcm import Samples, silence
 from offhook.errors import Unreachable, UsageError, needs_extra
 from offhook.legs.hearing import NO_CONTEXT, Context
 from offhook.legs.speech.downloads import Progress
 from offhook.legs.speech.model_worker import ModelWorker, cores, model_threads
 from offhook.legs.speech.redrafting import ClipEars
 from offhook.legs.speech.whisper_files import fetch_whisper
+from offhook.legs.speech.whisper_reading import read_clip
 from offhook.legs.speech_settings import ENGLISH_MODEL, MULTILINGUAL_MODEL
-from offhook.verdict.words import LANGUAGES, fold
 
-MODEL_HZ = 16_000
-WHOLE_WINDOW_SECONDS = 30
-"""What Whisper was trained on. It costs the same however little of it is speech."""
-SHORTEST_WINDOW_SECONDS = 7
-"""Less is quicker, and mishears more."""
-TRAILING_SECONDS = 1
-SECOND_TRY_SECONDS = 8
-"""Added to the window when a reading has got stuck in a loop."""
-TICK_SECONDS = 0.02
-END_SECONDS = 0.1
-WORST_SCORE = -1.8
-"""A mean log probability, below which the words are only a guess."""
-MIN_SPEECH_MS = 100
-TOKENS_PER_SECOND = 10
-"""More than anyone says, so a reading that runs to this has got stuck in a loop."""
-MIN_TOKENS = 16
-MAX_PROMPT_TOKENS = 64
-OTHER_LANGUAGE_ODDS = 0.9
-OTHER_LANGUAGE_SECONDS = 2
-"""Only an utterance this long, and this clearly in another language, overrules the call's."""
 CALLS_A_CORE = 3
 MAX_LOAD = 0.7
 """Past this share of its time, the model takes no further call, whatever their number."""
-
-_DOUBLED = re.compile(r"^(\D{8,}?)[,.?!]? \1([.?!]?)$", re.IGNORECASE)
-"""A whole utterance twice over. Digits are left alone, since a number may repeat itself."""
-_TOO_MANY_DIGITS = re.compile(r"(?:\d[-., ]*){12}|\b[2-9](?:[-., ]*\d){10}")
-"""More than a phone number has, which a wider window often puts right."""
-_Signal = NDArray[np.float32]
-
-
-class _Reading(NamedTuple):
-    text: str
-    score: float
 
 
 class WhisperEars(ClipEars):
@@ -99,7 +63,7 @@ class WhisperEars(ClipEars):
         self, utterance: Samples, language: str | None, context: Context = NO_CONTEXT
     ) -> str:
         return await self._worker.run(
-            lambda: _transcribe(self._model_for(language), utterance, language, context)
+            lambda: read_clip(self._model_for(language), utterance, language, context)
         )
 
     def _model_for(self, language: str | None) -> Any:
@@ -129,7 +93,7 @@ class WhisperEars(ClipEars):
             raise UsageError(
                 f"{folder} does not hold a whole Whisper model in CTranslate2's form: {error}"
             ) from error
-        _has_speech(np.zeros(MODEL_HZ, np.float32))  # which loads the detector
+        read_clip(model, silence(1000), None, NO_CONTEXT)  # which loads the speech detector
         return model
 
     def _fetch(self, name: str) -> Path:
@@ -146,78 +110,3 @@ class WhisperEars(ClipEars):
             raise asyncio.CancelledError
         if self._progress:
             self._progress(done, total)
-
-
-def _transcribe(model: Any, clip: Samples, language: str | None, context: Context) -> str:
-    signal = (resample(clip, RATE_HZ, MODEL_HZ) / FULL_SCALE).astype(np.float32)
-    if not _has_speech(signal):
-        return ""
-    window = max(SHORTEST_WINDOW_SECONDS, len(signal) / MODEL_HZ + TRAILING_SECONDS)
-    reading = _read(model, signal, window, language, _hint(context))
-    stammers = _TOO_MANY_DIGITS.search(reading.text)
-    if reading.score < WORST_SCORE or stammers or _is_parroted(reading.text, context):
-        reading = _read(model, signal, window + SECOND_TRY_SECONDS, language, "")
-    return _DOUBLED.sub(r"\1\2", reading.text) if reading.score >= WORST_SCORE else ""
-
-
-def _read(model: Any, signal: _Signal, window: float, language: str | None, hint: str) -> _Reading:
-    """Below `WhisperModel.transcribe`, which always pads to the whole window."""
-    from faster_whisper.tokenizer import Tokenizer  # type: ignore[import-untyped]
-
-    seconds = len(signal) / MODEL_HZ
-    frames = 2 * math.ceil(min(window, WHOLE_WINDOW_SECONDS) * model.frames_per_second / 2)
-    padding = max(0, frames * MODEL_HZ // model.frames_per_second - len(signal))
-    encoded = model.encode(model.feature_extractor(np.pad(signal, (0, padding)))[:, :frames])
-    language = _language(model, encoded, language or "en", seconds)
-    tokenizer = Tokenizer(model.hf_tokenizer, model.model.is_multilingual, "transcribe", language)
-    before = tokenizer.encode(f" {hint}")[-MAX_PROMPT_TOKENS:] if hint else []
-    # Asked for no times, Whisper fills a short window by saying the words again and again.
-    prompt = model.get_prompt(tokenizer, before, without_timestamps=False)
-    most = MIN_TOKENS + int(seconds * TOKENS_PER_SECOND)
-    (result,) = model.model.generate(
-        encoded,
-        [prompt],
-        beam_size=1,
-        max_length=min(max(2 * most, len(prompt) + most), model.max_length),
-        return_scores=True,
-    )
-    tokens = result.sequences_ids[0]
-    score = result.scores[0] if len(tokens) < most else -np.inf
-    return _Reading(tokenizer.decode(_within(tokens, tokenizer, seconds)).strip(), score)
-
-
-def _language(model: Any, encoded: object, expected: str, seconds: float) -> str:
-    """Told the wrong language, Whisper translates, and nobody would learn of the mistake."""
-    if model.model.is_multilingual and seconds >= OTHER_LANGUAGE_SECONDS:
-        token, odds = model.model.detect_language(encoded)[0][0]
-        if odds >= OTHER_LANGUAGE_ODDS and (heard := token.strip("<|>")) in LANGUAGES:
-            return str(heard)
-    return expected
-
-
-def _hint(context: Context) -> str:
-    """Whisper skips a first word that its prompt has just said, so names must not come last."""
-    return context.prompt if context.question or not context.prompt else f"{context.prompt}. OK."
-
-
-def _is_parroted(text: str, context: Context) -> bool:
-    """Whisper may give back its prompt for a sound that it cannot make out."""
-    heard = " ".join(fold(text))
-    is_a_name = any(heard in " ".join(fold(name)) for name in context.vocabulary)
-    return " " in heard and not is_a_name and heard in " ".join(fold(context.prompt))
-
-
-def _within(tokens: list[int], tokenizer: Any, seconds: float) -> list[int]:
-    """Without what Whisper writes once its own times have reached the end of the sound."""
-    for at, token in enumerate(tokens):
-        if at > 1 and (token - tokenizer.timestamp_begin) * TICK_SECONDS >= seconds - END_SECONDS:
-            return tokens[:at]
-    return tokens
-
-
-def _has_speech(signal: _Signal) -> bool:
-    """Whisper finds words in anything, so Silero's detector is asked first."""
-    from faster_whisper import vad
-
-    options = vad.VadOptions(min_speech_duration_ms=MIN_SPEECH_MS, min_silence_duration_ms=0)
-    return bool(vad.get_speech_timestamps(signal, options))
