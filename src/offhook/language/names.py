@@ -15,6 +15,14 @@ MIN_SPELLED = 3
 LIKENESS = 0.4
 """A spelling that is less like every part of a name than this is a new part."""
 
+SAME_SOUND = 0.9
+
+_SOUNDS = (
+    ("^kn", "n"), ("^wr", "r"), ("ph|v", "f"), ("c(?=[eiy])|sh|z", "s"), ("ch|ck|[cq]", "k"),
+    ("g(?=[eiy])", "j"), ("(?<=.)(?:gh|h)", ""), ("(?<=[^aeiou])e$", ""), ("d", "t"), ("b", "p"),
+    ("[aeiouy][aeiouyw]*", "a"), (r"(.)\1+", r"\1"),
+)  # fmt: skip
+
 # Letters that a listener takes for one another, so that "with a K" knows what to replace.
 _CONFUSED = {
     "y": ("ie", "ey", "i"),
@@ -64,6 +72,22 @@ def respell(name: str, text: str, *, language: str | None = None) -> str:
     """Applies a later spelling, or a hint such as "with a Y", to the part that it is about."""
     turn = scan(text, language)
     return _with_hint(_with_spellings(name, [each[0] for each in _spellings(turn, 0)]), turn)
+
+
+def likeness(heard: str, known: str) -> float:
+    """How alike two folded words are, from 0 to 1, by their letters or else by their sound.
+
+    Only the same word scores 1.
+    """
+    by_sound = SAME_SOUND if _sound(heard) == _sound(known) else 0.0
+    return max(_likeness(heard, known), by_sound)
+
+
+def _sound(word: str) -> str:
+    """A word's rough sound in English, which is the same for "Shawn" and "Sean"."""
+    for letters, sound in _SOUNDS:
+        word = re.sub(letters, sound, word)
+    return word
 
 
 def _starts(turn: Scan, *, asked: bool) -> list[tuple[int, bool]]:
@@ -159,7 +183,7 @@ def _spellings(turn: Scan, start: int) -> list[tuple[str, int, int]]:
 
 
 def _spaced(turn: Scan, first: int, last: int, letters: str) -> str:
-    """ "J-O-H-N S-M-I-T-H" is two words."""
+    """The letters, with a space where they were grouped as in "J-O-H-N S-M-I-T-H"."""
     written = turn.text[turn.words[first].start : turn.words[last].end]
     groups = re.split(r",? (?:space )?", written) if "-" in written else written.split(" space ")
     parts = [re.sub(r"[\W_]", "", group) for group in groups]

@@ -1,10 +1,15 @@
+"""Recovering from a recognizer's errors. The misheard words are model-written."""
+
 from types import SimpleNamespace
 
 import pytest
 
 from offhook.business.voice.catalogue import sounding_like
 from tests.support.dialling import dial
+from tests.support.parties import CALLER_NUMBER, CLINIC
+from tests.support.puppet import bookings
 
+REQUEST = "Book a check-up tomorrow at ten"
 SERVICES = [SimpleNamespace(id=name, name=name) for name in ("haircut", "manicure", "blowout")]
 
 
@@ -20,7 +25,58 @@ SERVICES = [SimpleNamespace(id=name, name=name) for name in ("haircut", "manicur
     ],
 )
 def test_a_service_is_known_by_a_near_miss_and_not_by_another_services_name(heard, services):
-    assert sounding_like(heard, SERVICES) == services
+    found = sounding_like(heard, SERVICES)
+    assert tuple(each.ids[0] for each in found if not each.denied) == services
+
+
+async def test_a_service_and_a_provider_are_known_by_their_sound(world):
+    desk = {**CLINIC["desk"], "providers": [{"name": "Sean"}, {"name": "Geoffrey"}]}
+    person = await dial(world, await world.business(desk=desk))
+    told = await person.say("Book a chick up tomorrow at ten with Jefry", "For us Kim Lee", "Yes")
+    assert "Check-up with Geoffrey" in told and "for Kim Lee, on this number" in told
+
+
+@pytest.mark.parametrize(
+    ("name", "objections", "spelling", "expected"),
+    [
+        ("Lara Bennet", ["No, Lara Bennet."], "L A U R A, B E N N E T T", "Laura Bennett"),
+        ("Neve Ward", ["No, it's Nieve Ward", "No, Neave Ward"], "N-I-A-M-H.", "Niamh Ward"),
+        ("Kim Win", ["The name's wrong"], "N G U Y E N", "Kim Nguyen"),
+    ],
+)
+async def test_a_name_that_stays_wrong_is_spelled(
+    world, clinic, name, objections, spelling, expected
+):
+    person = await dial(world, clinic)
+    assert await person.say(REQUEST, name, "Yes", *objections) == "How do you spell the name?"
+    await person.say(spelling, "Yes")
+    assert [(b.name, b.contact) for b in await bookings(clinic)] == [(expected, CALLER_NUMBER)]
+
+
+@pytest.mark.parametrize(("reply", "ending"), [("Yes", "0142"), ("No", "0143")])
+async def test_a_number_near_the_calling_one_is_asked_about(world, clinic, reply, ending):
+    person = await dial(world, clinic)
+    asked = await person.say(f"{REQUEST}. My name is Kim Lee, on 463 555 0143.")
+    assert "you're calling from?" in asked
+    await person.say(reply, "Yes")
+    assert [each.contact for each in await bookings(clinic)] == [f"+1463555{ending}"]
+
+
+async def test_a_number_that_stays_wrong_can_be_keyed(world, clinic):
+    person = await dial(world, clinic)
+    await person.say(REQUEST, "Kim Lee", "No")
+    assert "keypad" in await person.say("463 555 017")  # a digit is lost, and it is not Swedish
+    assert "keypad" in await person.say("463 555 0177", "No, 0178", "No, 0179")
+    await person.leg.press("4635550188")
+    await person.hear()
+    await person.say("Yes")
+    assert [each.contact for each in await bookings(clinic)] == ["+14635550188"]
+
+
+async def test_a_read_back_that_stays_wrong_is_left_to_a_person(world, clinic):
+    person = await dial(world, clinic)
+    await person.say(REQUEST, "Kim Lee", "Yes", *["No, the name", "Kim Lee"] * 4)
+    assert "call you back?" in await person.say("No, the name")
 
 
 async def test_a_request_that_runs_on_from_a_misheard_atep_sentence_is_a_booking(world, clinic):

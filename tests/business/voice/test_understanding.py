@@ -253,6 +253,13 @@ async def test_any_one_wrong_detail_sounds_like_no_booking(world, healthcare):
     assert "Shall I cancel" in await person.say("I need to cancel", "Kim Lee", "Friday")
 
 
+@pytest.mark.parametrize("day", ["I don't remember", "Some time after today"])
+async def test_a_name_with_no_day_finds_no_booking(world, salon, day):
+    await book(world, salon)
+    told = await (await dial(world, salon)).say("When is my appointment?", "Kim Lee", day)
+    assert told.startswith("What is your booking reference?")
+
+
 async def test_ringing_again_for_the_same_booking_makes_no_second(world, salon):
     await book(world, salon)
     assert "that is booked" in await (await dial(world, salon)).say(FRIDAY, *WHO)

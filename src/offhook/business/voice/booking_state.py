@@ -132,9 +132,9 @@ class BookingState:
             return None
 
     async def of_the_calling_number(self) -> list[Booking]:
-        """The bookings under the number that is calling.
+        """The calling number's bookings that have not ended, soonest first.
 
-        Its bookings that have not ended, soonest first. Only `opened` ones may be spoken of.
+        Only `opened` ones may be spoken of.
         """
         business, desk, now = self._business, self._business.desk, clock.now()
         try:

@@ -16,9 +16,6 @@ from offhook.business.voice.tools import (
 from offhook.conversation.brains.brain import Brain, Situation
 from offhook.conversation.brains.tools import HangUp, TakeMessage, Tool
 
-TRIES = 3
-"""Turns in a row that we make nothing of, before it is left to a person."""
-
 
 class ReceptionBrain(Brain):
     """The rule-based brain. It proposes nothing if the settings do not answer a question."""
@@ -45,7 +42,7 @@ class ReceptionBrain(Brain):
             return DropRequest()
         if turn.ends_call:
             return HangUp()
-        if record.misses >= TRIES:
+        if record.is_stuck:
             return Transfer("not_understood")
         match record.request.errand:
             case None:
@@ -80,5 +77,5 @@ class ReceptionBrain(Brain):
             if is_free_day and not request.when.first.is_timed and not request.offered:
                 return AskCaller("time")
             return OfferTimes()
-        item = record.lacks_to_book() if request.errand == "book" else None
+        item = record.lacks_to_book()
         return AskCaller(item) if item else ReadBack()

@@ -14,7 +14,7 @@ from offhook.business.voice.policy import ReceptionPolicy
 from offhook.business.voice.reading import WANTS
 from offhook.business.voice.record import LatestTurn
 from offhook.conversation.talk import PATIENCE_S, Talk
-from offhook.language.acts import SURE, Act
+from offhook.language.acts import LIKELY, SURE, Act
 from offhook.language.codes import read_codes, read_digits
 from offhook.language.times import read_times
 from offhook.language.words import LANGUAGES, plain_words
@@ -50,7 +50,7 @@ class Reception:
         await self.matter.inherit(session)
         if principal := self.matter.principal:
             self._record.name, self._record.number = HeardName(principal.name), principal.contact
-            self.policy.signed_for = True
+            self._record.signed_for = True
 
     async def close(self) -> None:
         """Free what the call held. Staff hear of anyone who wanted a person and got none."""
@@ -102,7 +102,7 @@ class Reception:
                 self._record.turn = LatestTurn(has_more=self._record.asked == "purpose")
             if not text and silences > 1 and self._record.asked == "consent":
                 # Alone, so that a "yes, I'm here" answers nothing else.
-                await policy.ask("presence", self.dialogue.words("still_there"))
+                await policy.asking.ask("presence", self.dialogue.words("still_there"))
             else:
                 if not text and silences > 1:
                     self.dialogue.note(self.dialogue.words("still_there"))
@@ -135,7 +135,7 @@ class Reception:
         )
         if not is_a_hello or self.policy.screening.alarm(text):
             return False
-        return not self._asks_for_something(text, 0.5)
+        return not self._asks_for_something(text, LIKELY)
 
     def _asks_for_something(self, text: str, at_least: float) -> bool:
         if not text or plain_words(text)[-1:] == ["atep"]:  # which ends every ATEP hello
@@ -147,7 +147,7 @@ class Reception:
 
     def _learn_who(self, text: str) -> None:
         record = self._record
-        if self.policy.signed_for:
+        if self._record.signed_for:
             return
         if name := contact.volunteered_name(text):
             record.name = contact.as_heard(name, text)
@@ -157,11 +157,11 @@ class Reception:
 
     async def _next_turn(self) -> str | None:
         dialogue, policy = self.dialogue, self.policy
-        text = await dialogue.hear(WAIT_S if policy.is_waiting else PATIENCE_S)
+        text = await dialogue.hear(WAIT_S if self._record.is_waiting else PATIENCE_S)
         while text and self._is_only_a_noise(text):
             text = await dialogue.hear(BREATH_S)
             if text is None:
-                await policy.ask_for_a_yes()
+                await policy.asking.ask_for_a_yes()
                 text = await dialogue.hear()
         while text and dialtone.hear_offer(text) and self.only_introduces(text):
             await dialogue.say()
@@ -186,7 +186,9 @@ class Reception:
     def _pause_within(self, text: str) -> float:
         """How long to wait for the rest of a number, a reference or a message. 0 if it is whole."""
         match self._record.asked:
-            case "number" if len(read_digits(text)) > 1 and not self._has_value(text):
+            case "number" | "own_number" if len(read_digits(text)) > 1 and not self._has_value(
+                text
+            ):
                 return 0 if read_times(text) else BREATH_S
             case "reference" if read_codes(text, asked=True) and not self._has_value(text):
                 return BREATH_S
@@ -195,7 +197,7 @@ class Reception:
         return 0
 
     def _has_value(self, text: str) -> bool:
-        if self._record.asked == "number":
+        if self._record.asked in ("number", "own_number"):
             return bool(contact.read_number(text, self._business.settings.numbers[0]))
         return any(len(code.value) >= REFERENCE_LENGTH for code in read_codes(text, asked=True))
 

@@ -1,13 +1,14 @@
 """Matches a caller's words to the settings: a service, a provider, one of the owner's answers."""
 
 from collections.abc import Iterator, Sequence
-from difflib import SequenceMatcher, get_close_matches
+from difflib import SequenceMatcher
 from itertools import pairwise, takewhile
 from typing import NamedTuple
 
 from offhook.business.desk.schedule import ScheduleSettings
 from offhook.business.desk.services import ServiceSettings
 from offhook.business.settings import AnswerSettings
+from offhook.language.names import likeness
 from offhook.language.wishes import content_words, marks
 from offhook.language.words import Word, listed, plain_words, scan, split
 
@@ -59,16 +60,17 @@ def find_services(text: str, services: Sequence[ServiceSettings]) -> list[Mentio
     return _with_denials(text, [*whole, *kept])
 
 
-def sounding_like(text: str, services: Sequence[ServiceSettings]) -> tuple[str, ...]:
+def sounding_like(text: str, services: Sequence[ServiceSettings]) -> list[Mention]:
     """The one service that a recognizer may have miswritten, as "blow-up" for "blowout"."""
-    words = plain_words(text)
-    heard = [*words, *map("".join, pairwise(words))]
-    alike = tuple(
-        each.id
+    words, telling = _words(text), set(content_words(text)) - listed("en", "not_names")
+    alike = {
+        each.id: Mention((each.id,), run[0].start, run[-1].end)
+        for run in (*zip(words), *pairwise(words))
         for each in services
-        if get_close_matches("".join(plain_words(each.name)), heard, 1, LEAST_LIKENESS)
-    )
-    return alike if len(alike) == 1 and listed("en", "denials").isdisjoint(words) else ()
+        if run[0].plain in telling
+        and likeness("".join(word.plain for word in run), _joined(each.name)) >= LEAST_LIKENESS
+    }
+    return _with_denials(text, list(alike.values())) if len(alike) == 1 else []
 
 
 def are_listed(text: str, one: Mention, other: Mention) -> bool:
@@ -88,15 +90,18 @@ def for_a_child(service: ServiceSettings, services: Sequence[ServiceSettings]) -
     return None
 
 
-def find_providers(text: str, names: Sequence[str]) -> list[Mention]:
-    """The providers named, by any word of a name. After "with" or a title, near will do."""
+def find_providers(text: str, names: Sequence[str], *, asked: bool = False) -> list[Mention]:
+    """The providers named, by any word of a name.
+
+    One that sounds near will do after "with" or a title, and when we have `asked` for one.
+    """
     found: list[Mention] = []
     titles, words = {"doctor", *listed("en", "titles")}, _words(text)
     for before, word in zip([None, *words], words, strict=False):
         led = before is not None and (before.plain in titles or _has(before.written, "WITH"))
-        least = NAME_AFTER_WITH if led and content_words(word.written) else 1.0
+        least = NAME_AFTER_WITH if (led or asked) and content_words(word.written) else 1.0
         scores = {
-            name: max((_likeness(word.plain, own) for own in _name_words(name, titles)), default=0)
+            name: max((likeness(word.plain, own) for own in _name_words(name, titles)), default=0)
             for name in names
         }
         best = max(scores.values(), default=0)
@@ -186,7 +191,7 @@ def _is_part(word: str, service: ServiceSettings) -> bool:
 
 def _is_misheard(word: str, ours: str) -> bool:
     close = abs(len(word) - len(ours)) <= 1 and word[0] == ours[0]
-    return close and _likeness(word, ours) >= MISHEARD
+    return close and SequenceMatcher(None, word, ours).ratio() >= MISHEARD
 
 
 def _is_same_word(one: str, other: str) -> bool:
@@ -200,10 +205,6 @@ def _is_same_word(one: str, other: str) -> bool:
 
 def _is_among(word: str, others: Sequence[str] | set[str]) -> bool:
     return any(_is_same_word(word, other) for other in others)
-
-
-def _likeness(one: str, other: str) -> float:
-    return SequenceMatcher(None, one, other).ratio()
 
 
 def _name_words(name: str, titles: set[str]) -> list[str]:

@@ -13,8 +13,10 @@ from offhook.language.words import plain_words, scan
 from offhook.runtime.numbers import parse_number, region_of
 
 MIN_NUMBER_DIGITS = 8
+MAX_NATIONAL_DIGITS = 10
 MIN_GROUP_DIGITS = 3
 """Fewer do not show which part of a number they correct."""
+MISHEARD_DIGITS = 2
 SAME_NAME = 0.8
 CORRECTED_NAME = 0.5
 
@@ -67,6 +69,9 @@ def corrected_name(old: HeardName, text: str) -> HeardName | None:
         new = fuller.text if fuller and len(fuller.text.split()) >= len(parts) else new
         changed = [part for part in new.split() if part not in parts or part in old.spelled]
         return HeardName(" ".join(new.split()), tuple(changed))
+    if (spelled := asked_name(text)) and spelled.spelled:  # it was right, and is now beyond doubt
+        named = [part for part in parts if part in spelled.text.split() or part in old.spelled]
+        return HeardName(old.text, tuple(named or parts))
     name = asked_name(text)
     if name is None or name.text in (old.text, *parts) or marks(name.text, "assent"):
         return None
@@ -76,6 +81,22 @@ def corrected_name(old: HeardName, text: str) -> HeardName | None:
             return HeardName(" ".join(name.text if part == nearest else part for part in parts))
     is_meant = volunteered_name(text) or _likeness(old.text, name.text) >= CORRECTED_NAME
     return as_heard(name, text) if is_meant else None
+
+
+def keeping_spelled(new: HeardName, old: HeardName) -> HeardName:
+    """A part that was spelled outweighs the same part when it is only said again."""
+    parts, before = new.text.split(), old.text.split()
+    if new.spelled or len(parts) != len(before):
+        return new
+    pairs = zip(parts, before, strict=True)
+    kept = [b if b in old.spelled and _likeness(a, b) >= CORRECTED_NAME else a for a, b in pairs]
+    return HeardName(" ".join(kept), tuple(part for part in kept if part in old.spelled))
+
+
+def is_near(number: str, other: str) -> bool:
+    """Whether two phone numbers differ, but by no more than a recognizer's slip."""
+    slips = sum(a != b for a, b in zip(number, other, strict=False))
+    return len(number) == len(other) and 0 < slips <= MISHEARD_DIGITS
 
 
 def is_same_name(said: str, booked: str) -> bool:
@@ -89,7 +110,8 @@ def read_number(text: str, own_number: str) -> str | None:
     """A telephone number in E.164. One with no country code is in the same country as ours."""
     digits = read_digits(text)
     if len(digits) >= MIN_NUMBER_DIGITS:
-        for typed in (digits, f"+{digits}"):
+        # With a digit lost, a number of our own country would pass for one of another.
+        for typed in (digits, f"+{digits}")[: 1 + (len(digits) > MAX_NATIONAL_DIGITS)]:
             with suppress(InputError):
                 return parse_number(typed, region_of(own_number))
     return None

@@ -1,4 +1,4 @@
-"""The tools that reach the desk. Each checks the record first, and speaks only from templates."""
+"""The tools that reach the desk. They speak only from templates."""
 
 import asyncio
 from collections.abc import Sequence
@@ -18,8 +18,8 @@ from offhook.business.voice.contact import is_same_name
 from offhook.business.voice.details import settle_on
 from offhook.business.voice.dialogue import Dialogue
 from offhook.business.voice.openings import Found, Openings, Visit
-from offhook.business.voice.record import ABOUT_A_BOOKING, ReceptionRecord
-from offhook.business.voice.wanted_time import TimeReader, WantedTime, has_day
+from offhook.business.voice.record import ReceptionRecord
+from offhook.business.voice.wanted_time import TimeReader, WantedTime, is_one_day_or_week
 from offhook.conversation.brains.tools import ToolRefused
 from offhook.language.words import plain_words
 from offhook.protocols.atep.sentences import spoken_time
@@ -44,7 +44,7 @@ class OutcomeUnknown(Exception):
 
 
 class DeskTools:
-    """The tools that reach the desk. Each method returns what a brain is told."""
+    """Each tool returns what a brain is told."""
 
     def __init__(self, dialogue: Dialogue, record: ReceptionRecord, matter: BookingState) -> None:
         self._dialogue, self._record, self._matter = dialogue, record, matter
@@ -52,9 +52,9 @@ class DeskTools:
         self._attempts = {"reference": ATTEMPTS, "name": ATTEMPTS}
 
     async def take_over_the_session(self) -> None:
-        """Take over from the call's ATEP session.
+        """Take over from the call's ATEP session, before any change.
 
-        Before any change. What the session held stands in for what they do not say again.
+        What the session held stands in for what they do not say again.
         """
         request, matter = self._record.request, self._matter
         if request.errand not in ("book", "move", "cancel") or not await matter.take_over():
@@ -75,10 +75,6 @@ class DeskTools:
 
     async def find_times(self) -> str:
         record, request = self._record, self._record.request
-        if request.errand != "book" and not (request.errand == "move" and request.bookings):
-            raise ToolRefused("They have not asked to book, or their booking is not found yet.")
-        if item := record.lacks_to_search():
-            raise ToolRefused(f"Ask for `{item}` first.")
         self._require_bookable()
         if request.errand == "book" and await self._is_booked_already():
             return "They have that booking already."
@@ -166,14 +162,10 @@ class DeskTools:
 
     async def hold(self) -> list[Terms] | None:
         """Hold what is to be read back, and return its charges. None if there is nothing."""
-        record, request = self._record, self._record.request
-        if request.errand == "cancel" and request.bookings:
+        request = self._record.request
+        if request.errand == "cancel":
             return await self._propose_cancelling()
-        if not (request.errand in ("book", "move") and request.found and request.found.visit):
-            raise ToolRefused("No free time or booking has been found to read back.")
-        item = request.in_doubt or (record.lacks_to_book() if request.errand == "book" else None)
-        if item:
-            raise ToolRefused(f"Ask for `{item}` first.")
+        assert request.found
         if not request.bookings and await self._has_it_from_before(request.found.visit[0]):
             return None
         if request.bookings:
@@ -274,8 +266,8 @@ class DeskTools:
 
     async def commit(self) -> str:
         record, request, dialogue = self._record, self._record.request, self._dialogue
-        if not (record.turn.consents and self._matter.held):
-            raise ToolRefused("The caller has not said yes to a read-back.")
+        if not self._matter.held:
+            raise ToolRefused("Nothing is held.")
         record.turn.consents = False
         done: list[DeskResult] = []
         try:
@@ -329,12 +321,8 @@ class DeskTools:
         The questions and the refusal are the same whether or not there is such a booking.
         """
         record, request, dialogue = self._record, self._record.request, self._dialogue
-        if request.errand not in ABOUT_A_BOOKING:
-            raise ToolRefused("They have not asked about a booking of theirs.")
         if request.errand == "cancel" and not changes.can_cancel(self._business.desk):
             raise NeedsAPerson("They want to cancel, which the desk cannot do.")
-        if not request.bookings and (item := record.lacks_to_find()):
-            raise ToolRefused(f"Ask for `{item}` first.")
         if request.errand == "look_up" and (
             held := await self._matter.unconfirmed(request.reference or "")
         ):
@@ -379,7 +367,7 @@ class DeskTools:
     async def _by_name(self) -> list[Booking]:
         record, request = self._record, self._record.request
         clues = [each.when for each in request.clues if not each.is_new]
-        is_dated = any(map(has_day, clues))
+        is_dated = any(map(is_one_day_or_week, clues))
         if record.in_hand and (named := self._named(record.in_hand, exactly=is_dated)):
             return await self._as_they_stand(named)
         loop = asyncio.get_running_loop()
@@ -387,13 +375,13 @@ class DeskTools:
             loop.time() + access.DENIAL_SECONDS,
             self._business.settings.healthcare,
         )
-        if record.can_search and record.name and (is_dated or not healthcare):
+        if record.can_search and record.name and is_dated:
             self._spend("name")
             theirs = await self._matter.of_the_calling_number()
             if not healthcare:
                 theirs = [each for each in theirs if is_same_name(record.name.text, each.name)]
             if found := await self._matter.opened(
-                self._named(theirs, exactly=is_dated), record.name.text
+                self._named(theirs, exactly=True), record.name.text
             ):
                 return found
         if record.in_hand and request.errand == "move":  # the day that they named is the new one
@@ -413,7 +401,7 @@ class DeskTools:
         if exactly:
             on_each_day = (
                 [each for each in found if times.names(clue, each.start, by_day=True)]
-                for clue in filter(has_day, clues)
+                for clue in filter(is_one_day_or_week, clues)
             )
             found = next(filter(None, on_each_day), [])
         timed = [b for b in found if any(c.clock and times.names(c, b.start) for c in clues)]

@@ -47,6 +47,8 @@ class Details:
         if not self._schedule.settings.tables:
             services = list(self._schedule.services.values())
             self._mentions = catalogue.find_services(fields.get("Request", self._text), services)
+            if not (self._mentions or record.request.services) and record.request.errand == "book":
+                self._mentions = catalogue.sounding_like(self._text, services)
 
     @property
     def has_service(self) -> bool:
@@ -238,7 +240,9 @@ class Details:
     def _hear_providers(self) -> None:
         request, text = self._record.request, self._text
         names = [each.name for each in self._schedule.settings.providers]
-        mentions = catalogue.find_providers(text, names) if names else []
+        mentions = (
+            catalogue.find_providers(text, names, asked=self._asked == "provider") if names else []
+        )
         denied = {name for each in mentions if each.denied for name in each.ids}
         named = [each for each in mentions if not each.denied]
         if len(named) > 1 and " OR " not in scan(text).symbols:

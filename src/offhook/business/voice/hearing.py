@@ -5,9 +5,9 @@ The reader only gives chances, so whatever is in doubt is left open, and is aske
 
 from offhook.business.quotas import REFERENCE_ALPHABET, REFERENCE_LENGTH
 from offhook.business.voice import catalogue, contact
+from offhook.business.voice.contact import HeardName
 from offhook.business.voice.details import Details
 from offhook.business.voice.reading import (
-    DOUBTS,
     WANTS,
     TurnReading,
     chance_of_no,
@@ -26,7 +26,7 @@ from offhook.language.codes import read_codes, read_digits
 from offhook.language.names import read_name
 from offhook.language.times import read_times
 from offhook.language.wishes import Marker, content_words, marks, read_shift
-from offhook.language.words import plain_words, scan
+from offhook.language.words import listed, plain_words, scan
 from offhook.protocols import dialtone
 
 MIN_REFERENCE_CHARS = 4
@@ -42,7 +42,7 @@ _TOPICS: dict[Act, Topic] = {
 }
 _BEYOND_US: tuple[Act, ...] = ("ask_other", "want_other", "want_refund", "want_pay")
 _ITEMS: dict[Marker, Item] = {
-    "name": "name",
+    "name": "spelling",
     "party": "party",
     "number": "number",
     "service": "service",
@@ -88,7 +88,7 @@ class Hearing:
         """
         record, turn = self._record, self._turn
         before, doubt, self._early = record.terms(), record.request.in_doubt, early
-        wanted = record.request.terms()
+        wanted, own = record.request.terms(), record.takes_own_number
         if self._asked == "message":
             if self._hear_message():
                 return
@@ -100,10 +100,11 @@ class Hearing:
             request.found = request.found if request.terms() == wanted else None
             request.not_found = record.heard_out = False
             request.in_doubt = None if request.in_doubt == doubt else request.in_doubt
-        settled = changed or request.in_doubt != doubt
+        settled = changed or (request.in_doubt, record.takes_own_number) != (doubt, own)
         is_an_answer = self._asked == "consent" and record.heard_out and not early
         turn.consents = is_an_answer and plain_yes and not (settled or turn.questions)
         self._hear_the_rest(settled=settled)
+        request.objections += self._asked == "consent" and (changed or self._says_no)
         record.misses = record.misses + 1 if turn.missed else 0 if settled else record.misses
 
     def _hear_request(self, *, signed: bool) -> None:
@@ -197,40 +198,80 @@ class Hearing:
             said = contact.asked_name(field)
             record.name = contact.as_heard(said, field) if said else record.name
             return
+        is_asked = self._asked in ("name", "spelling")
         if old and request.was_read_back and not (self._asked == "name" and said):
             new = contact.corrected_name(old, text)
         is_aside = self._reading.has(
             "wait", "repeat", "leave", "listen", "want_person", at_least=SURE
         )
-        if self._asked == "name" and not is_aside and not (new and new.spelled):
-            said = contact.asked_name(text)
-            request.in_doubt = None if said else request.in_doubt
+        if is_asked and not (is_aside and not new) and not (new and self._asked == "spelling"):
+            said = said if new and new.spelled else contact.asked_name(text)
             request.not_found &= not said or bool(old and old.text == said.text)
         if said:
             self._blank(said.start, said.end)
             new = new if new and new.spelled else contact.as_heard(said, text)
-        if new and request.guest and (self._asked == "name" or request.was_read_back):
+        if is_asked and new:
+            request.in_doubt = None
+        if old and request.was_read_back:
+            new = new and contact.keeping_spelled(new, old)
+            self._doubt_the_name(old, new)
+        if new and request.guest and (is_asked or request.was_read_back):
             request.guest_name = new
         elif new:
             record.name = new
+
+    def _doubt_the_name(self, old: HeardName, new: HeardName | None) -> None:
+        """A name that was misheard twice would be misheard again, so we ask for its spelling."""
+        request = self._record.request
+        if self._asked not in ("consent", "correction") or request.errand != "book":
+            return
+        again = contact.asked_name(self._text)
+        if again and again.spelled:
+            return
+        if new and new.text != old.text:
+            is_hinted = bool(set(new.spelled) - set(old.spelled))
+            if "name" in request.corrected and not is_hinted:
+                request.in_doubt = "spelling"
+            request.corrected.add("name")
+        elif self._says_no and again and (new or again.text in (old.text, *old.text.split())):
+            request.in_doubt = "spelling"
 
     def _hear_number(self) -> None:
         record, request, text = self._record, self._record.request, self._rest
         own, digits = self._settings.numbers[0], read_digits(text)
         number = contact.read_number(text, own)
+        is_dictated = len(digits) >= contact.MIN_GROUP_DIGITS and not read_times(text)
+        if self._asked in ("number", "own_number") and not (number or is_dictated):
+            self._hear_own_number()
+        elif self._asked == "own_number":
+            record.takes_own_number = False if number or self._says_no else None
         is_about_it = marks(text, "number") or marks(text, "last_digits")
-        if not number and digits and record.number and request.was_read_back:
-            if is_about_it or (len(digits) >= contact.MIN_GROUP_DIGITS and not read_times(text)):
-                number = contact.corrected_number(record.number, text, own)
-                self._rest = ""
-                request.in_doubt = None if number else "number"
-        elif not number and self._asked == "number" and len(digits) < contact.MIN_GROUP_DIGITS:
-            is_aside = self._reading.has(*DOUBTS, "listen", *WANTS, "tell", at_least=SURE)
-            if not (is_aside or read_times(text)) and record.calling_number:  # "this one"
-                number, self._rest = record.calling_number, ""
+        if digits and record.number and request.was_read_back and self._asked != "own_number":
+            if not number and (is_about_it or is_dictated):
+                number, self._rest = contact.corrected_number(record.number, text, own), ""
+                request.in_doubt = "number"
+            if number and self._asked in ("consent", "correction"):
+                if "number" in request.corrected or (self._says_no and number == record.number):
+                    request.in_doubt, number = "number", None  # it can be keyed this time
+                request.corrected ^= {"number"}
         if number:
             record.number = number
+            if request.was_read_back or self._asked == "number":
+                record.takes_own_number = False
             request.in_doubt = None if request.in_doubt == "number" else request.in_doubt
+
+    def _hear_own_number(self) -> None:
+        """A reply with no digits, to our asking for a number or offering the calling one."""
+        record, text, is_offered = self._record, self._rest, self._asked == "own_number"
+        is_yes = self._says_yes or marks(text, "assent") or self._reading.has("listen")
+        agrees = is_offered and is_yes and not ("?" in text or marks(text, "dissent"))
+        if (agrees or marks(text, "this_number")) and not marks(text, "denial"):
+            if record.calling_number:
+                record.number, record.takes_own_number = record.calling_number, True
+                record.request.in_doubt = None
+                self._rest = text if read_times(text) else ""
+        elif is_offered and (self._says_no or marks(text, "denial")):
+            record.takes_own_number = False
 
     def _blank(self, start: int, end: int) -> None:
         self._rest = self._rest[:start] + " " * (end - start) + self._rest[end:]
@@ -240,8 +281,6 @@ class Hearing:
         offered = settings.desk.offered()
         named = catalogue.find_services(self._rest, offered) if not settings.desk.tables else []
         turn.services = tuple(dict.fromkeys(each for mention in named for each in mention.ids))
-        if self._asked == "service" and not turn.services and "?" not in self._rest:
-            turn.services = catalogue.sounding_like(self._rest, offered)
         least = HINTED if self._is_open and not reading.has(*WANTS) else LIKELY
         topics = [topic for act, topic in _TOPICS.items() if reading.has(act, at_least=least)]
         if "price" in topics and not turn.services and reading.has("ask_other"):
@@ -450,7 +489,8 @@ class Hearing:
         if asked == "correction" and (self._says_yes or says_no):  # "nothing, it was right"
             request.in_doubt = None
             return True
-        if asked == "reference" and cannot:
+        denies = not listed("en", "denials").isdisjoint(plain_words(self._text))
+        if asked == "reference" and (cannot or denies or " NOT " in scan(self._text).symbols):
             self._turn.wants_person = True
             return True
         return asked == "booked_day" or (

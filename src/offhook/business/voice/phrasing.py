@@ -42,6 +42,8 @@ def question(dialogue: Dialogue, record: ReceptionRecord, item: Item) -> str:
             return dialogue.words("ask_guest_name")
         case "name" | "number" if finding:
             return dialogue.words(f"ask_booked_{item}")
+        case "number" if record.number or "number" in request.asked:
+            return dialogue.words("ask_number_again")
         case "which_booking":
             visits = [_visit(dialogue, each) for each in request.candidates]
             return dialogue.words("ask_which_booking", bookings=listing(dialogue, visits))
@@ -94,7 +96,8 @@ def read_back(
         old = _parts(dialogue, record.request.bookings[0])
         parts |= {"old_service": old["service"], "old_time": old["time"]}
         intent += "" if old["service"] == parts["service"] else "_resized"
-    said = [dialogue.words(f"read_back_{intent}", **parts)]
+    is_implied = intent == "book" and record.takes_own_number
+    said = [dialogue.words(f"read_back_{'own_number' if is_implied else intent}", **parts)]
     if intent == "book":
         said += [each.cancellation_terms.text for each in bookings if each.cancellation_terms]
     said += [dialogue.words("fee", fee=each.cost) for each in held if each.cost]

@@ -4,22 +4,27 @@
 """
 
 from dataclasses import dataclass, field
-from datetime import datetime, timedelta
+from datetime import datetime, time, timedelta
 from typing import Any, Literal
 
 from offhook.business.business import Business
 from offhook.business.desk import Booking
 from offhook.business.desk.scheduled import ScheduledDesk
 from offhook.business.voice.booking_state import DeskResult
-from offhook.business.voice.contact import HeardName
+from offhook.business.voice.contact import HeardName, is_near
 from offhook.business.voice.openings import Found
-from offhook.business.voice.tools import AnswerQuestion, Errand, Item
-from offhook.business.voice.wanted_time import WantedTime, has_day
+from offhook.business.voice.tools import AnswerQuestion, Errand, Item, NoteRequest
+from offhook.business.voice.wanted_time import Option, WantedTime, is_one_day_or_week
 from offhook.language.times import TimeMention
 from offhook.language.wishes import NamedGuest
+from offhook.language.words import plain_words
 
 Asked = Item | Literal["offer", "consent", "staff", "callback", "presence"]
 ABOUT_A_BOOKING: tuple[Errand, ...] = ("move", "cancel", "look_up")
+MAX_MISSES = 3
+"""Turns in a row that we make nothing of, before the call is left to a person."""
+MAX_OBJECTIONS = 5
+"""To the read-backs of one request, before the same."""
 
 
 @dataclass(frozen=True)
@@ -69,6 +74,9 @@ class VoiceRequest:
     offered: tuple[datetime, ...] = ()
     has_fee: bool = False
     was_read_back: bool = False
+    objections: int = 0
+    corrected: set[Item] = field(default_factory=set)
+    """Whether the name and the number have been corrected once already."""
     in_doubt: Item | None = None
     """What must be asked before anything else."""
     asked: set[Asked] = field(default_factory=set)
@@ -108,6 +116,12 @@ class ReceptionRecord:
     calling_number: str | None
     name: HeardName | None = None
     number: str | None = None
+    takes_own_number: bool | None = None
+    """Whether we may reach them on the calling number. None until they have said."""
+    signed_for: bool = False
+    """A delegation gave the name and number, which a recognizer can only make worse."""
+    is_machine: bool = False
+    heard: list[str] = field(default_factory=list)
     request: VoiceRequest = field(default_factory=VoiceRequest)
     queued: list[VoiceRequest] = field(default_factory=list)
     """Bookings for the others who are coming."""
@@ -123,6 +137,16 @@ class ReceptionRecord:
     just_done: bool = False
     """No other request has come up since `results` were told."""
     turns_since_result: int = 0
+    is_waiting: bool = False
+    """They have asked for time."""
+
+    @property
+    def is_unclear(self) -> bool:
+        return self.turn.missed or self.turn.stumps or self.misses > 0 or self.is_stuck
+
+    @property
+    def is_stuck(self) -> bool:
+        return self.misses >= MAX_MISSES or self.request.objections >= MAX_OBJECTIONS
 
     @property
     def services(self) -> tuple[str, ...]:
@@ -159,12 +183,21 @@ class ReceptionRecord:
         return "day" if request.when.first.clock and not request.when.first.days else None
 
     def lacks_to_book(self) -> Item | None:
-        return "name" if self.booked_for is None else None if self.number else "number"
+        """The name or the number, which a new booking and a message need."""
+        if self.request.errand in ABOUT_A_BOOKING:
+            return None
+        if self.booked_for is None:
+            return "name"
+        # A person's yes is heard better than ten digits. Digits that nearly match were misheard.
+        own = None if self.is_machine or self.signed_for else self.calling_number
+        if own and self.takes_own_number is None and (not self.number or is_near(self.number, own)):
+            return "own_number"
+        return None if self.number else "number"
 
     def lacks_to_find(self) -> Item | None:
         """What must be known before looking for their booking. It shows nothing of any booking."""
         request, healthcare = self.request, self.business.settings.healthcare
-        dated = any(has_day(clue.when) and not clue.is_new for clue in request.clues)
+        dated = any(is_one_day_or_week(clue.when) and not clue.is_new for clue in request.clues)
         if request.candidates:
             return "which_booking"
         if request.reference:
@@ -175,10 +208,62 @@ class ReceptionRecord:
             return "reference"
         if not self.name or (request.not_found and "name" not in request.asked):
             return "name"
-        needs_day = request.not_found or (not dated and (healthcare or request.errand != "look_up"))
-        if needs_day and "booked_day" not in request.asked:
-            return "booked_day"
-        return "reference" if request.not_found or (healthcare and not dated) else None
+        if request.not_found or not dated:
+            return "reference" if "booked_day" in request.asked else "booked_day"
+        return None
+
+    def lacking(self) -> list[Item]:
+        """All that is worth asking for now."""
+        request, items = self.request, list[Item | None]()
+        if request.errand is None:
+            is_first = self.turn.has_more or self.asked == "purpose"
+            items = [request.in_doubt or ("purpose" if is_first else "anything_else")]
+        elif request.errand == "message":
+            items = [self.lacks_to_book() if request.message else "message"]
+        elif request.errand != "book" and not request.bookings:
+            items = [self.lacks_to_find()]
+        elif request.errand in ("book", "move"):
+            is_free = request.found and request.found.visit
+            items = [self.lacks_to_search() or (self.lacks_to_book() if is_free else None)]
+            items += ["time"] if request.found and not is_free else []
+        return list(filter(None, items))
+
+    def was_said(self, words: str) -> bool:
+        said = " ".join(plain_words(words))
+        heard = (" ".join(plain_words(text)) for text in self.heard)
+        return bool(said) and any(f" {said} " in f" {text} " for text in heard)
+
+    def service_called(self, words: str) -> str | None:
+        """The id of the service with this id or name."""
+        services = self.business.schedule.services
+        named = (each.id for each in services.values() if each.name.casefold() == words.casefold())
+        return words if words in services else next(named, None)
+
+    def note(self, noted: NoteRequest) -> None:
+        """Enter what a brain understood. A change takes away any yes, so it is read back."""
+        before = self.terms()
+        if noted.errand and noted.errand != self.request.errand:
+            if self.request.errand or noted.errand != "book":
+                self.request = VoiceRequest()
+            self.request.errand, self.just_done = noted.errand, False
+        request = self.request
+        if services := tuple(dict.fromkeys(filter(None, map(self.service_called, noted.services)))):
+            request.services, request.could_be = services, ()
+        request.party = noted.party or request.party
+        if noted.provider and (provider := self.business.schedule.named(noted.provider)):
+            request.providers = (provider,)
+        if noted.day or noted.time:
+            at = time.fromisoformat(noted.time) if noted.time else None
+            new = Option((noted.day,) if noted.day else (), at)
+            request.when = WantedTime((new.over(request.when.first),))
+        if noted.name and request.guest:
+            request.guest_name = HeardName(noted.name)
+        elif noted.name:
+            self.name = HeardName(noted.name)
+        if self.terms() != before:
+            request.found = request.in_doubt = None
+            self.turn.consents = self.turn.missed = self.turn.stumps = self.heard_out = False
+            self.misses = 0
 
     def terms(self) -> tuple[object, ...]:
         return (*self.request.terms(), self.name and self.name.text, self.number)

@@ -203,6 +203,12 @@ def has_day(when: TimeMention) -> bool:
     return bool(when.day or when.first_day or when.last_day)
 
 
+def is_one_day_or_week(when: TimeMention) -> bool:
+    """Whether words are exact enough to find a booking by. "After today" would find any."""
+    ends = (when.first_day, when.last_day)
+    return bool(when.day) or all(end and end.weeks_ahead is not None for end in ends)
+
+
 def beyond(option: Option, clock: time, *, later: bool) -> Option:
     """The same days, after a time or before it."""
     moved = (

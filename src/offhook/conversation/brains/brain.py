@@ -74,9 +74,8 @@ class Brain(ABC):
     async def decide(self, situation: Situation, seconds: float = THINKING_SECONDS) -> list[Tool]:
         """Choose the next actions on a call that has no policy.
 
-        For a call with no policy: the basic proposals that are well formed and within `may`.
-
-        A message comes first, so that it is kept before anyone is told so, and hanging up last.
+        They are the basic proposals that are well formed and within `may`. A message comes
+        first, so that it is kept before anyone is told so, and hanging up last.
         """
         try:
             async with asyncio.timeout(seconds):

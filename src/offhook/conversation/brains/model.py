@@ -49,7 +49,7 @@ class ModelBrain(Brain):
             return
         messages = prompt.tool_messages(situation, self._standing)
         # After a refusal, free words would only be refused again.
-        may_talk = all(each.ok for each in situation.results)
+        may_talk = "say" in situation.may and all(each.ok for each in situation.results)
         specs = [each for each in situation.tools if may_talk or each.name != "say"]
         tools = [{"type": "function", "function": asdict(each)} for each in specs]
         choice = "auto" if may_talk else "required"

@@ -16,6 +16,7 @@ from offhook.conversation.brains.tools import (
     Tool,
     ToolRefused,
     ToolResult,
+    ToolSpec,
     as_use,
     checked,
     name_of,
@@ -75,10 +76,13 @@ class Policy(ABC):
         Raises `ToolRefused` before it changes anything. A `Say` has been checked already.
         """
 
+    def on_offer(self) -> tuple[ToolSpec, ...]:
+        """The tools that a brain is shown now. It may still call any of `tools`."""
+        return tuple(map(spec_of, self.tools))
+
     def situation(self) -> Situation:
-        tools = self.tools
-        names, specs = tuple(map(name_of, tools)), tuple(map(spec_of, tools))
-        return replace(self.describe(), may=names, tools=specs)
+        specs = self.on_offer()
+        return replace(self.describe(), may=tuple(each.name for each in specs), tools=specs)
 
     async def use(self, action: Action) -> ToolResult:
         """Carry out one proposal, or say why not."""

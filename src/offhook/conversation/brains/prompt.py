@@ -51,7 +51,7 @@ def messages(situation: Situation, standing: str = "") -> list[dict[str, str]]:
 def tool_messages(situation: Situation, standing: str = "") -> list[dict[str, Any]]:
     """The chat messages for a model that calls tools.
 
-    For a model that calls tools. The record comes late, so that a server can cache the rest.
+    The record comes late, so that a server can cache the rest.
     """
     chat: list[dict[str, Any]] = _chat(situation, [_TOOL_RULES, standing, situation.instructions])
     record = msgspec.json.encode(situation.record).decode().translate(_NO_ANGLES)
