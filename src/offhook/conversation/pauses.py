@@ -126,6 +126,8 @@ def _after_an_answer(
             return LIKELY_S if letters >= CODE_LENGTH else UNFINISHED_S
         case "name" | "number" | "choice" | "count" if "only_agrees" in cues:
             return UNFINISHED_S
+        case None if "only_agrees" in cues:  # "Okay, … and the name?"
+            return DICTATION_S
         case "name" | "choice" if len(spoken) > 1:
             return LIKELY_S
         case "number":

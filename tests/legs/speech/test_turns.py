@@ -253,6 +253,7 @@ class DraftingEars(ClipEars):
         ("when", "Monday, around too.", 0.3, 0.5),
         ("request", "Can I get a table?", 0.2, 0.4),
         ("request", "I was hoping to come in for us.", 1.7, 2),
+        (None, "Okay, great.", 1.1, 1.3),
         ("name", "Sure.", 1.7, 2),
         ("number", "202-555.", 1.7, 2),
         ("when", "Friday at, um.", 1.7, 2),

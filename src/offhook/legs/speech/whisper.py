@@ -62,9 +62,13 @@ class WhisperEars(ClipEars):
     async def transcribe(
         self, utterance: Samples, language: str | None, context: Context = NO_CONTEXT
     ) -> str:
-        return await self._worker.run(
-            lambda: read_clip(self._model_for(language), utterance, language, context)
-        )
+        unwanted = threading.Event()
+        try:
+            return await self._worker.run(
+                lambda: read_clip(self._model_for(language), utterance, language, context, unwanted)
+            )
+        finally:
+            unwanted.set()
 
     def _model_for(self, language: str | None) -> Any:
         english = (language or "").partition("-")[0] == "en"
@@ -93,7 +97,9 @@ class WhisperEars(ClipEars):
             raise UsageError(
                 f"{folder} does not hold a whole Whisper model in CTranslate2's form: {error}"
             ) from error
-        read_clip(model, silence(1000), None, NO_CONTEXT)  # which loads the speech detector
+        read_clip(
+            model, silence(1000), None, NO_CONTEXT, threading.Event()
+        )  # which loads the speech detector
         return model
 
     def _fetch(self, name: str) -> Path:

@@ -5,6 +5,7 @@ This works below `WhisperModel.transcribe`, which always pads the sound to 30 se
 
 import math
 import re
+from threading import Event
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -54,14 +55,23 @@ class _Reading(NamedTuple):
     score: float
 
 
-def read_clip(model: Any, clip: Samples, language: str | None, context: Context) -> str:
-    """The words in a clip, or "" if it has none that can be made out."""
+def read_clip(
+    model: Any, clip: Samples, language: str | None, context: Context, unwanted: Event
+) -> str:
+    """The words in a clip, or "" if it has none that can be made out.
+
+    It gives up between steps once `unwanted` is set, as when the speaker has gone on.
+    """
     signal = (resample(clip, RATE_HZ, MODEL_HZ) / FULL_SCALE).astype(np.float32)
     if not _has_speech(signal):
         return ""
     seconds = max(SHORTEST_WINDOW_SECONDS, len(signal) / MODEL_HZ + TRAILING_SECONDS)
     window, hint = _Window(model, signal, seconds, language), _hint(context)
+    if unwanted.is_set():
+        return ""
     (reading,) = window.read(hint)
+    if unwanted.is_set():
+        return ""
     if reading.score < WORST_SCORE or _is_parroted(reading.text, context):
         window, hint = _Window(model, signal, seconds + SECOND_TRY_SECONDS, language), ""
         (reading,) = window.read(hint)
