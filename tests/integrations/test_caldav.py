@@ -115,6 +115,19 @@ async def test_a_series_with_no_zone_includes_its_last_day(peer):
     assert await taken_hours(peer, "Europe/Berlin", 3) == [(0, 15), (1, 15), (1, 16), (1, 17)]
 
 
+async def test_a_series_that_ends_on_the_last_day_there_is_never_ends(peer):
+    start = f"DTSTART;TZID=America/Chicago:{day(-3)}T150000 DURATION:PT1H"
+    await peer.app.put(f"{start} RRULE:FREQ=DAILY;UNTIL={day(1)}")
+
+    async def for_ever(request, body, forward):  # Radicale would not store so long a series
+        reply = await forward()
+        ending = f"UNTIL={day(1)}".encode()
+        return Response(reply.body.replace(ending, b"UNTIL=99991231"), reply.status_code)
+
+    peer.gateway.fault = for_ever
+    assert await taken_hours(peer, "America/Chicago", 3) == [(0, 15), (1, 15), (2, 15)]
+
+
 async def test_a_server_with_no_search_for_series_still_books(peer):
     async def refuse(request, body, forward):
         return Response(status_code=403) if b"prop-filter" in body else await forward()

@@ -27,6 +27,14 @@ _EVENTS_BETWEEN = """<calendar-query xmlns="urn:ietf:params:xml:ns:caldav" xmlns
 _REPEATS = '<prop-filter name="RRULE"/>'
 _LISTED, _NO_SUCH_FILTER = 207, (400, 403, 412, 501)
 _FORM = {"Content-Type": "application/x-www-form-urlencoded", "Accept": "application/json"}
+_UNREADABLE = (
+    ValueError,
+    LookupError,
+    TypeError,
+    AttributeError,
+    OverflowError,
+    ElementTree.ParseError,
+)
 _UNAUTHORIZED = 401
 _HINTS = {
     403: " Check that this user may read the calendar, and write it if bookings go there.",
@@ -160,6 +168,6 @@ def understood() -> Iterator[None]:
     """
     try:
         yield
-    except (ValueError, LookupError, TypeError, AttributeError, ElementTree.ParseError) as error:
+    except _UNREADABLE as error:
         kind = type(error).__name__
         raise PeerError(f"The CalDAV server sent something that cannot be read ({kind}).") from None

@@ -1,7 +1,7 @@
 """Bookings as iCalendar events, and others' events as taken time (RFC 5545). No I/O."""
 
 from collections.abc import Iterator
-from datetime import UTC, date, datetime, time, timedelta
+from datetime import MAXYEAR, UTC, date, datetime, time, timedelta
 from zoneinfo import ZoneInfo
 
 from icalendar import Calendar, Component, Event
@@ -91,7 +91,9 @@ def _end_on_its_own_clock(series: Event) -> None:
     """
     for rule in series.rrules:
         start, (until, *_) = series.start, rule.get("UNTIL", [None])
-        if until and isinstance(start, datetime):
+        if until and until.year == MAXYEAR:  # apps write "for ever" so, and it would overflow
+            del rule["UNTIL"]
+        elif until and isinstance(start, datetime):
             last = until if isinstance(until, datetime) else datetime.combine(until, _LAST_SECOND)
             if last.tzinfo is None:
                 zoned = start.tzinfo and last.replace(tzinfo=start.tzinfo).astimezone(UTC)
