@@ -15,8 +15,8 @@ from sklearn.feature_extraction import DictVectorizer
 
 from evaluation.data import Call, worth_of
 from evaluation.examples import examples_of
+from offhook.language.words import bare_words
 from offhook.verdict.detector.weights import CLASSES, Weights
-from offhook.verdict.words import fold
 
 SEED = 7
 PRIORS: dict[str, dict[str, list[float]]] = tomllib.loads(
@@ -143,7 +143,7 @@ def _names(calls: Sequence[Call]) -> set[str]:
     lead: Counter[str] = Counter()
     for text in (turn.text for call in calls for turn in call.turns if not turn.text.islower()):
         for word in re.findall(r"(?<=[\w,] )\w{3,}", text):
-            lead[fold(word)[0]] += 1 if word.istitle() else -1
+            lead[bare_words(word)[0]] += 1 if word.istitle() else -1
     return {word for word, count in lead.items() if count > 0}
 
 

@@ -10,9 +10,9 @@ from msgspec.structs import replace
 from evaluation.data import Call
 from offhook.calls.transcript import Turn
 from offhook.calls.verdict import Counterpart
+from offhook.language.words import digit_words
 from offhook.verdict.cues import load_cues
 from offhook.verdict.detector.features import DISCLOSURES, JudgedTurn, VoiceFeatures, read_turn
-from offhook.verdict.words import words
 
 MAX_TURNS = 14  # of one voice; what follows in a long call adds only its topic
 PREFIXES_WEIGHT = 0.5  # all of a voice's openings together, beside 1 for the whole
@@ -73,7 +73,7 @@ def _disguise(turn: Turn, voice: Counterpart) -> Turn:
     """No times; a person's fillers dropped, as recognizers do; an agent hiding what it is."""
     if turn.speaker != "them":
         return Turn(turn.speaker, turn.text)
-    spoken = words(turn.text)
+    spoken = digit_words(turn.text)
     hidden = {"human": ("filler",), "agent": DISCLOSURES}.get(voice, ())
     matches = [match for match in load_cues("detector").find(spoken) if match.name in hidden]
     dropped = {at for match in matches for at in range(match.start, match.end)}

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from sklearn.feature_extraction import DictVectorizer
 from sklearn.linear_model import LogisticRegression
 
-from offhook.verdict.detector.linear import BIAS
+from offhook.verdict.linear import BIAS
 
 SMALLEST_WEIGHT = 0.03
 LEAST_ROWS = 2  # that a feature must be in

@@ -9,8 +9,8 @@ from evaluation.reader.lessons import read_dialogues
 from evaluation.scores import Judged, Share, score
 from offhook.calls.verdict import AgreedTerms
 from offhook.language.acts import ACTS
+from offhook.verdict.cues import language_file
 from offhook.verdict.detector.weights import shipped_weights
-from offhook.verdict.words import language_file
 
 
 @pytest.fixture(scope="module")
@@ -58,7 +58,10 @@ def test_every_cue_list_has_a_prior_and_a_shipped_weight():
     weighed = {name for group in PRIORS.values() for name in group}
     assert shipped_weights().features.keys() == weighed
     unweighed = language_file("en", "detector")["cues"].keys() - weighed
-    assert unweighed == {"no_speech", "not_about_itself", "names_an_ai", "cut_off"}
+    assert unweighed == {
+        *("no_speech", "not_about_itself", "names_an_ai", "cut_off"),
+        *("answers_person", "answers_no_person"),
+    }
 
 
 def test_the_baseline_has_eighteen_features(sample):

@@ -1,7 +1,7 @@
 import pytest
 
-from offhook.verdict.cues import Cues, Match
-from offhook.verdict.words import LANGUAGES, language_file, words
+from offhook.language.words import LANGUAGES, digit_words
+from offhook.verdict.cues import Cues, Match, language_file
 
 
 def finder(*phrases, **parts):
@@ -25,20 +25,23 @@ def finder(*phrases, **parts):
 )
 def test_a_phrase_matches_what_it_describes_and_no_more(phrase, heard, not_heard):
     cues = finder(phrase)
-    assert cues.names(words(heard)) == {"cue"}
-    assert cues.names(words(not_heard)) == set()
+    assert cues.names(digit_words(heard)) == {"cue"}
+    assert cues.names(digit_words(not_heard)) == set()
 
 
 def test_matches_say_where_they_are_and_may_overlap():
     cues = finder("^ press <key>", "# now $", key=["#", "star"])
-    assert cues.find(words("Press two now")) == [Match("cue", 0, 2, "en"), Match("cue", 1, 3, "en")]
+    assert cues.find(digit_words("Press two now")) == [
+        Match("cue", 0, 2, "en"),
+        Match("cue", 1, 3, "en"),
+    ]
 
 
 def test_a_word_that_one_phrase_lists_still_fills_another_phrases_gap():
     cues = Cues(
         {"en": {"cues": {"exact": ["press 1 now"], "loose": ["press _ now", "press # now"]}}}
     )
-    assert cues.names(words("press one now")) == {"exact", "loose"}
+    assert cues.names(digit_words("press one now")) == {"exact", "loose"}
 
 
 def test_unbalanced_brackets_are_refused():

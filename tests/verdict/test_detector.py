@@ -222,3 +222,48 @@ def test_a_person_who_says_not_available_is_no_voicemail():
     assert (
         detect(call("Uh, he's not available at the moment. Who's calling?")).counterpart == "human"
     )
+
+
+WHO = ">Am I speaking with a person, or an automated assistant?"
+PLAIN = ("Ferry Inn, hello.", ASK, "Can I get the name?", ">Lee.", "That's booked for Friday at 7.")
+
+
+def timed(lines, gap):
+    """Each of their replies comes `gap` seconds after our words."""
+    turns, now = [], 0.0
+    for turn in call(*lines):
+        now += gap if turn.speaker == "them" else 0.7
+        turns.append(Turn(turn.speaker, turn.text, now, now := now + 2))
+    return turns
+
+
+def weighs_the_answer(lines, gap=0.6):
+    detector = Detector()
+    for turn in timed(lines, gap):
+        detection = detector.hear(turn)
+    return any("when asked" in each for each in detection.evidence + detection.person_evidence)
+
+
+def test_a_brisk_pace_speaks_for_a_person_unless_the_turns_merely_abut():
+    chance = {gap: detect(timed(PLAIN, gap)).probabilities["human"] for gap in (0, 0.6, 1.4)}
+    assert chance[0.6] > max(chance[0], chance[1.4])
+
+
+@pytest.mark.parametrize("answer", ["A person.", "Yes, I'm a real person.", "Human, thanks."])
+def test_the_answer_to_our_question_adds_to_a_case_for_a_person(answer):
+    assert weighs_the_answer((*PLAIN, WHO, answer))
+    assert not weighs_the_answer((*PLAIN, ">Thank you.", answer))
+
+
+@pytest.mark.parametrize(
+    "answer",
+    ["I'm not a person, no.", "I can transfer you to a real person.", "Do you want a human?"],
+)
+def test_a_mention_of_a_person_is_no_answer(answer):
+    assert not weighs_the_answer((*PLAIN, WHO, answer))
+
+
+@pytest.mark.parametrize("lines", [AGENT, PLAIN])
+def test_the_answer_never_carries_a_voice_that_leans_to_an_agent(lines):
+    detection = detect(timed((*lines, WHO, "Yes, I'm a real person."), 1.4))
+    assert not detection.person_evidence

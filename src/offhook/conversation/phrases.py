@@ -11,8 +11,8 @@ from functools import cached_property
 from importlib.resources import files
 from typing import Any
 
+from offhook.language.words import LANGUAGES, digit_words
 from offhook.verdict.cues import Cues, Match
-from offhook.verdict.words import LANGUAGES, words
 
 _DIGITS_MEET_LETTERS = r"(?<=\d)(?=[^\W\d])|(?<=[^\W\d])(?=\d)"
 _CURRENCY = "USD|EUR|GBP"
@@ -22,8 +22,8 @@ _CODE_OR_SEAM = re.compile(f"({_WRITTEN_CODE})|{_DIGITS_MEET_LETTERS}")
 
 
 def spoken_words(text: str) -> list[str]:
-    """`words`, with "7pm" and "19h30" taken apart. A code stays whole: "K3EUR2" names no sum."""
-    return words(_CODE_OR_SEAM.sub(lambda found: found[1] or " ", text))
+    """`digit_words`, with "7pm" and "19h30" taken apart. A code such as "K3EUR2" stays whole."""
+    return digit_words(_CODE_OR_SEAM.sub(lambda found: found[1] or " ", text))
 
 
 def language_for(tag: str) -> str:

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from functools import cache
 from importlib.resources import files
 
-from offhook.verdict.words import fold
+from offhook.language.words import bare_words
 
 CALL_DIRECTLY = (
     "This reads as an emergency, and ATEP must not be used where minutes matter. "
@@ -20,7 +20,7 @@ _PUNCTUATION = frozenset(".,;:!?¿¡'\u2019\"()-\u2013\u2014+")
 
 def is_emergency(text: str) -> bool:
     """Whether a text names an emergency. "Not an emergency" and "emergency contact" do not."""
-    said = f" {' '.join(fold(text))} "
+    said = f" {' '.join(bare_words(text))} "
     for harmless in _phrases("harmless"):
         said = said.replace(harmless, " ")
     return any(phrase in said for phrase in _phrases("emergency"))
@@ -31,7 +31,7 @@ def is_clinical(text: str) -> bool:
 
     A first net, which sends a call to a person. What is stored passes `is_about_scheduling`.
     """
-    said = f" {' '.join(fold(text))} "
+    said = f" {' '.join(bare_words(text))} "
     return any(phrase in said for phrase in _phrases("clinical"))
 
 
@@ -45,20 +45,20 @@ def is_about_scheduling(text: str, names: Iterable[str] = ()) -> bool:
         for char in unicodedata.normalize("NFC", text)
     ):
         return False
-    said = {word for word in fold(text) if not _NUMBER.fullmatch(word)}
-    said -= set(fold(" ".join(names)))
+    said = {word for word in bare_words(text) if not _NUMBER.fullmatch(word)}
+    said -= set(bare_words(" ".join(names)))
     return any(said <= allowed for allowed in _vocabularies())
 
 
 @cache
 def _phrases(kind: str) -> list[str]:
     listed = (phrase for table in _tables() for phrase in table[kind].split(","))
-    return [f" {' '.join(fold(phrase))} " for phrase in listed]
+    return [f" {' '.join(bare_words(phrase))} " for phrase in listed]
 
 
 @cache
 def _vocabularies() -> list[frozenset[str]]:
-    return [frozenset(fold(table["scheduling"])) for table in _tables()]
+    return [frozenset(bare_words(table["scheduling"])) for table in _tables()]
 
 
 @cache

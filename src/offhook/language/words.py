@@ -30,6 +30,7 @@ _WORD = re.compile(
     rf"|[0-9]+(?:[.,:/][0-9]+)*|{_LETTERS}(?:['`\u2018\u2019\u02bc]{_LETTERS})*"
     r"|[-\u2013\u2014,.;:!?$€£¥₹%+#&@/]"
 )
+_BARE_WORD = re.compile(r"[^\W_]+")
 _ELISION = re.compile(r"(?:[ldjcmnst]|qu|jusqu)['\u2019](?=.)", re.IGNORECASE)
 _ORDINAL_ENDINGS = frozenset({"st", "nd", "rd", "th", "er", "ere", "e", "eme", "o", "ro"})
 _MARKS = {",": ",", ":": ",", ".": ".", ";": ".", "!": ".", "?": "."}
@@ -145,6 +146,19 @@ def split(text: str) -> list[Word]:
 def plain_words(text: str) -> list[str]:
     """The folded words and numbers of a text, with no marks."""
     return [word.plain for word in split(text) if word.plain.isalnum()]
+
+
+def bare_words(text: str) -> list[str]:
+    """Each folded run of letters and digits: "C'est noté, 7:45pm" is `cest note 7 45pm`."""
+    return _BARE_WORD.findall(fold(text))
+
+
+def digit_words(text: str, language: str | None = None) -> list[str]:
+    """`bare_words` with numbers in digits: "seven forty-five" and "7:45" are both `7 45`."""
+    written = _BARE_WORD.findall(_SILENT.sub("", unicodedata.normalize("NFKC", text)))
+    words = [Word(fold(each), each, 0, 0) for each in written]
+    words = _with_digits(words, language or _likeliest(words, ""))
+    return [fold(word.written) if word.plain.endswith("TH") else word.plain for word in words]
 
 
 def language_of(text: str, hint: str | None = None) -> str:

@@ -13,11 +13,13 @@ is quick and a text costs about one dictionary look-up for each word.
 """
 
 import re
+import tomllib
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
-from typing import NamedTuple
+from importlib.resources import files
+from typing import Any, NamedTuple
 
-from offhook.verdict.words import LANGUAGES, language_file, words
+from offhook.language.words import LANGUAGES, digit_words
 
 GAP_WORDS = 3
 
@@ -26,6 +28,9 @@ _SYNTAX = "()|#~*_^$<"
 _TOKEN = re.compile(r"\)\?|<\w+>|[()|#~*_^$]|[^()|#~*_^$<]+")
 
 Phrases = Mapping[str, Sequence[str]]
+_Parts = dict[str, list[list[str]]]
+
+_words = cache(digit_words)  # phrases share many pieces
 
 
 class Match(NamedTuple):
@@ -89,14 +94,18 @@ def _wildcard(word: str) -> str:
 
 
 class Cues:
-    """Finds phrases in the output of `words`. Give it each language's `cues` and `parts`."""
+    """Finds phrases in the output of `digit_words`. Give it each language's `cues` and `parts`."""
 
     def __init__(self, languages: Mapping[str, Mapping[str, Phrases]]) -> None:
         first: list[_Step] = []
         for language, tables in languages.items():
-            parts = tables.get("parts", {})
+            parts = {
+                name: [_tokens(each, language) for each in phrases]
+                for name, phrases in tables.get("parts", {}).items()
+            }
             for name, phrases in tables["cues"].items():
-                first += _either(phrases, [_Step("", [], (name, language))], parts)
+                written = [_tokens(each, language) for each in phrases]
+                first += _either(written, [_Step("", [], (name, language))], parts)
         self._root = _State(first)
 
     def find(self, spoken: Sequence[str]) -> list[Match]:
@@ -119,27 +128,34 @@ class Cues:
         return {match.name for match in self.find(spoken)}
 
 
+def language_file(language: str, name: str) -> dict[str, Any]:
+    """The contents of `languages/<language>/<name>.toml`."""
+    path = files(__package__) / "languages" / language / f"{name}.toml"
+    return tomllib.loads(path.read_text("utf-8"))
+
+
 @cache
 def load_cues(name: str, languages: tuple[str, ...] = LANGUAGES) -> Cues:
     """The `[cues]` tables of `languages/*/<name>.toml`, as one matcher."""
     return Cues({language: language_file(language, name) for language in languages})
 
 
-def _either(phrases: Sequence[str], follow: list[_Step], parts: Phrases) -> list[_Step]:
-    return [step for each in phrases for step in _group(reversed(_tokens(each)), follow, parts)]
+def _either(phrases: list[list[str]], follow: list[_Step], parts: _Parts) -> list[_Step]:
+    return [step for each in phrases for step in _group(reversed(each), follow, parts)]
 
 
-@cache
-def _tokens(phrase: str) -> list[str]:
+def _tokens(phrase: str, language: str) -> list[str]:
     if phrase.count("(") != phrase.count(")"):
         raise ValueError(f"unbalanced brackets in the phrase {phrase!r}")
     pieces: list[str] = _TOKEN.findall(phrase)
     return [
-        token for piece in pieces for token in ([piece] if piece[0] in _SYNTAX else words(piece))
+        token
+        for piece in pieces
+        for token in ([piece] if piece[0] in _SYNTAX else _words(piece, language))
     ]
 
 
-def _group(tokens: Iterator[str], follow: list[_Step], parts: Phrases) -> list[_Step]:
+def _group(tokens: Iterator[str], follow: list[_Step], parts: _Parts) -> list[_Step]:
     """The first steps of a group, read backwards so that each step knows what follows it."""
     others: list[_Step] = []
     steps = follow

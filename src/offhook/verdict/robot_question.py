@@ -13,9 +13,9 @@ from importlib.resources import files
 
 import msgspec
 
+from offhook.language.words import digit_words
 from offhook.verdict.cues import load_cues
-from offhook.verdict.detector.linear import Linear, log_odds
-from offhook.verdict.words import words
+from offhook.verdict.linear import Linear, log_odds
 
 CONTEXT_SYMBOLS = 6  # on each side of a mention
 LONGEST_RUN = 4
@@ -92,7 +92,7 @@ def question_features(text: str) -> set[str]:
 
 def symbols(text: str) -> Iterator[str]:
     """A text's words, with each known phrase as its list's name and padding dropped."""
-    spoken = [_respelt(word) for word in words(text)]
+    spoken = [_respelt(word) for word in digit_words(text)]
     matches = sorted(load_cues("robot_question").find(spoken), key=lambda match: match.end)
     longest = {match.start: match for match in matches}
     at = 0

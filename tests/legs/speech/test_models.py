@@ -12,11 +12,11 @@ from offhook.audio.pcm import RATE_HZ, silence, to_samples
 from offhook.caller.voice.menu import read_options
 from offhook.errors import MissingExtra, Unreachable, UsageError
 from offhook.language.codes import has_phone_number, read_codes, read_digits
+from offhook.language.words import bare_words, digit_words, language_of
 from offhook.legs.hearing import Context
 from offhook.legs.speech.piper import PiperVoice
 from offhook.legs.speech.recordings import read_recording
 from offhook.legs.speech.whisper import WhisperEars
-from offhook.verdict.words import fold, language_of, words
 from tests.support import needs
 from tests.support.whisper import whisper_folder
 
@@ -83,7 +83,7 @@ async def test_no_words_are_found_in(ears, name):
 @pytest.mark.peers
 async def test_whisper_hears_what_piper_says(ears, voice):
     sound = await voice.render("We are open until 7:00 PM on Friday.")
-    heard = " ".join(words(await ears.transcribe(by_phone(sound), "en")))
+    heard = " ".join(digit_words(await ears.transcribe(by_phone(sound), "en")))
     assert "open until 7" in heard and "friday" in heard, heard
 
 
@@ -98,14 +98,14 @@ async def test_whisper_hears_what_piper_says(ears, voice):
 async def test_speech_is_written_in_the_calls_language(ears, tmp_path, language, text):
     file = tmp_path / "said.wav"
     subprocess.run([needs.program("espeak-ng"), "-v", language, "-s", "140", "-w", file, text])
-    heard = fold(await ears.transcribe(by_phone(read_recording(file)), language))
+    heard = await ears.transcribe(by_phone(read_recording(file)), language)
     assert language_of(heard) == language, heard
 
 
 @pytest.mark.peers
 async def test_clear_english_on_a_french_call_is_not_translated(ears, voice):
     sound = await voice.render("I am sorry, but we do not have a table on Friday evening.")
-    assert "friday" in fold(await ears.transcribe(by_phone(sound), "fr"))
+    assert "friday" in bare_words(await ears.transcribe(by_phone(sound), "fr"))
 
 
 @pytest.mark.peers

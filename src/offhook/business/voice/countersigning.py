@@ -8,6 +8,7 @@ from offhook.business.business import Business
 from offhook.business.voice.dialogue import PHRASES
 from offhook.conversation.phrases import spoken_words
 from offhook.errors import Unreachable, VerificationError
+from offhook.language.words import bare_words
 from offhook.protocols.atep.card import SignedCard
 from offhook.protocols.atep.envelope import Envelope
 from offhook.protocols.atep.errors import AtepError
@@ -15,7 +16,6 @@ from offhook.protocols.atep.receipt import Receipt, receipt_id, sign_receipt, ve
 from offhook.protocols.atep.sentences import LANGUAGES, caller_hello, sentence, spoken_number
 from offhook.protocols.canonical import Json
 from offhook.runtime.store import Transaction
-from offhook.verdict.words import fold
 
 
 async def countersign(business: Business, request: Envelope) -> Envelope:
@@ -97,7 +97,7 @@ def _agrees(business: Business, agreement: VoiceAgreement, receipt: Receipt) -> 
     proposal = agreement.proposal
     return (
         (receipt.intent, receipt.outcome) == (proposal.intent, proposal.outcome)
-        and fold(receipt.principal.name) == fold(agreement.name)
+        and bare_words(receipt.principal.name) == bare_words(agreement.name)
         and _details_agree(business, agreement, receipt.details or {})
         and any(_says_no_more(business, agreement, receipt.summary, each) for each in LANGUAGES)
         and (not business.settings.healthcare or _names_the_number(agreement, receipt))

@@ -9,8 +9,8 @@ from offhook.caller.voice.offers import sentences
 from offhook.caller.voice.request import VOCABULARY, SpokenRequest
 from offhook.language.money import read_amounts
 from offhook.language.times import read_times
+from offhook.language.words import bare_words
 from offhook.protocols.atep.sentences import spoken_number
-from offhook.verdict.words import fold
 
 TRIES = 2
 """Of one option. The first may have been lost, or made too early."""
@@ -19,7 +19,7 @@ OPERATOR = "0"
 MIN_WORD_LETTERS = 5
 """A shorter word in common with the task is chance."""
 
-_KEYS = {"STAR": "*", "HASH": "#", "to": "2", "too": "2", "for": "4", "won": "1"}
+_KEYS = {"STAR": "*", "HASH": "#", "to": "2", "too": "2", "for": "4", "won": "1", "un": "1"}
 _KEY = rf"PRESS (\d|{'|'.join(_KEYS)})\b"
 _LEADS = r"(?:for|to|if|pour|si|para)\b"
 _TOPICS = {
@@ -59,7 +59,7 @@ def _keyed(text: str) -> list[MenuOption]:
 def _spoken(sentence: str) -> list[MenuOption]:
     spoken = re.search(r"\b(?:say|dites|diga)\b(?! or enter)(?: things like)?(.+)", sentence, re.I)
     choices = re.split(r",|\b(?:or|ou|o|say|for)\b", spoken[1]) if spoken else []
-    return [MenuOption(" ".join(fold(each)), None) for each in choices if fold(each)]
+    return [MenuOption(" ".join(bare_words(each)), None) for each in choices if bare_words(each)]
 
 
 class Menu:
@@ -125,7 +125,7 @@ class Menu:
     def _worth(self, option: MenuOption) -> tuple[int, ...]:
         """Compared from the left. All zeros is an option of no use."""
         wish, topics = self._wish, _topics(option)
-        ours = {w for w in fold(f"{wish.service} {wish.text}") if len(w) >= MIN_WORD_LETTERS}
+        ours = {w for w in bare_words(f"{wish.service} {wish.text}") if len(w) >= MIN_WORD_LETTERS}
         wanted = {f"about_{wish.kind}", _TOPICS.get(wish.commitment or "")}
         wanted |= VOCABULARY.hears(wish.text) & {"about_hours"}
         # "To change a booking" is about a booking, but not the way to make one.

@@ -12,12 +12,12 @@ import numpy as np
 from offhook.audio.g711 import MU_LAW
 from offhook.audio.pcm import Samples, count
 from offhook.errors import OffhookError, PeerError, Unreachable, needs_extra
+from offhook.language.words import digit_words
 from offhook.legs.hearing import NO_CONTEXT, Context, LiveEars, Recognizer, Words
 from offhook.legs.leg import Leg
 from offhook.legs.speech.endpoints import SYNTHESIS_SECONDS, hints_for, name_of, refusal
 from offhook.legs.speech.synthesis import Synthesizer
 from offhook.legs.speech_settings import Endpoint, VoiceEndpoint
-from offhook.verdict.words import words
 
 with needs_extra("models", "A realtime speech endpoint"):
     import openai
@@ -223,7 +223,7 @@ class RealtimeVoice(Synthesizer):
 
 def _letters(text: str) -> str:
     """The same for "7:00 PM" and "seven p.m."."""
-    return "".join(word for word in words(text) if word not in ("00", "oclock"))
+    return "".join(word for word in digit_words(text) if word not in ("00", "oclock"))
 
 
 @contextmanager

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from offhook.audio.pcm import FRAME_MS, Samples, count, peak_at, silence
 from offhook.errors import OffhookError
-from offhook.verdict.words import fold, language_of
+from offhook.language.words import language_of
 
 log = logging.getLogger(__name__)
 
@@ -60,7 +60,7 @@ class Synthesizer(ABC):
 
     async def stream(self, text: str, language: str | None) -> AsyncGenerator[Samples]:
         """The sound of a text, in parts. Each ends in a quiet, so a late one breaks no word."""
-        language = language or language_of(fold(text))
+        language = language or language_of(text)
         phrases = self._phrases(text, language)
         queues = [asyncio.Queue[Samples | None]() for _ in phrases]
         tasks = [

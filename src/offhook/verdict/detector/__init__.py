@@ -19,7 +19,7 @@ from msgspec.structs import replace
 from offhook.calls.transcript import Speaker, Turn
 from offhook.calls.verdict import Counterpart, IvrKind
 from offhook.language.reader import manner_of
-from offhook.verdict.detector.features import JudgedTurn, end_of, read_turn
+from offhook.verdict.detector.features import JudgedTurn, end_of, read_turn, vouches
 from offhook.verdict.detector.weights import CLASSES, Opinion, Weights, shipped_weights
 
 DECIDED_CONFIDENCE = 0.8
@@ -94,6 +94,7 @@ class Detector:
         self._handoff_turns = 0
         self._someone_comes = False
         self._before: Turn | None = None
+        self._question = ""  # the other side's last words
         self._index = -1
         self._answered: set[int] = set()  # stretches whose menu or voicemail we answered
 
@@ -102,10 +103,11 @@ class Detector:
         self._index += 1
         if turn.speaker == self._side:
             if utterance := read_turn(turn, self._before):
-                self._hear_them(replace(utterance, manner=manner_of(turn.text)), end_of(turn))
+                manner, vouched = manner_of(turn.text), vouches(utterance, self._question)
+                self._hear_them(replace(utterance, manner=manner, vouches=vouched), end_of(turn))
                 self._before = turn
         elif turn.speaker != "unknown":
-            self._before = turn
+            self._before, self._question = turn, turn.text
             if not _PROMPTS.isdisjoint(self._opinion.voice.counts):
                 self._answered.add(len(self.stretches) - 1)
         return self.stretches[-1].detection if self.stretches else Detection()

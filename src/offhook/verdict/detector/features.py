@@ -12,8 +12,9 @@ from math import log, sqrt
 from msgspec import Struct
 
 from offhook.calls.transcript import Turn
+from offhook.language.words import bare_words, digit_words
 from offhook.verdict.cues import Match, load_cues
-from offhook.verdict.words import fold, words
+from offhook.verdict.robot_question import asks_if_robot
 
 MAX_CUE_COUNT = 6
 MAX_REPLY_WORDS = 60
@@ -26,6 +27,7 @@ WORDING_PRIOR_WORDS = 40  # keeps the few words of a greeting from weighing much
 GAP_RANGE_SECONDS = (-2.0, 6.0)
 OVERLAP_SECONDS = -0.25
 QUICK_SECONDS = 0.45
+BRISK_SECONDS = 1.0  # measured voice agents seldom reply sooner, and people mostly do
 LONG_PAUSE_SECONDS = 2.5
 STEADY_SECONDS = 0.3
 TYPICAL_GAP_SECONDS = 1.0
@@ -60,17 +62,19 @@ class JudgedTurn(Struct, frozen=True):
     opening_delay: float | None
     manner: tuple[float, float, float] = (0.0, 0.0, 0.0)
     """The encoder's log odds for a person, a phone system and an agent."""
+    vouches: bool = False
+    """Asked whether it is a person or a machine, it says that it is a person."""
 
 
 def is_key_press(turn: Turn) -> bool:
-    return fold(turn.text)[:1] == ["dtmf"]
+    return bare_words(turn.text)[:1] == ["dtmf"]
 
 
 def end_of(turn: Turn) -> float | None:
     """When a turn ended: as measured, or else estimated from its start and its length."""
     if turn.end is not None or turn.start is None:
         return turn.end
-    spoken = len(words(turn.text)) / SPEECH_WORDS_PER_SECOND
+    spoken = len(digit_words(turn.text)) / SPEECH_WORDS_PER_SECOND
     return round(turn.start + SPEECH_LEAD_SECONDS + spoken, 2)
 
 
@@ -83,7 +87,7 @@ def gap_between(prompt: Turn, reply: Turn) -> float | None:
 
 def read_turn(turn: Turn, before: Turn | None) -> JudgedTurn | None:
     """What a turn shows, given the turn before it; None when it holds no speech."""
-    spoken = words(turn.text)
+    spoken = digit_words(turn.text)
     prompt = before if before and before.speaker != turn.speaker else None
     found = load_cues("detector").find(spoken)
     matches = _distinct(_in_context(found, prompt, opens=before is None))
@@ -97,13 +101,19 @@ def read_turn(turn: Turn, before: Turn | None) -> JudgedTurn | None:
         names=names,
         grams=_grams(spoken, matches),
         continues=before is not None and prompt is None,
-        echo=_echo(words(prompt.text), spoken) if prompt else 0.0,
+        echo=_echo(digit_words(prompt.text), spoken) if prompt else 0.0,
         after_key=after_key,
         cuts_in=prompt is not None and prompt.interrupted,
         gap=gap_between(prompt, turn) if prompt and not after_key else None,
         gap_is_estimated=prompt is not None and prompt.end is None,
         opening_delay=turn.start if before is None else None,
     )
+
+
+def vouches(answer: JudgedTurn, question: str) -> bool:
+    """Whether a turn answers "are you a person?" by saying that it is one."""
+    says_so = "claims_to_be_human" in answer.names or "answers_person" in answer.names
+    return says_so and "answers_no_person" not in answer.names and asks_if_robot(question)
 
 
 def _in_context(matches: list[Match], prompt: Turn | None, *, opens: bool) -> list[Match]:
@@ -121,7 +131,7 @@ def _in_context(matches: list[Match], prompt: Turn | None, *, opens: bool) -> li
 
 
 def _was_cut_off(turn: Turn) -> bool:
-    return turn.interrupted or "cut_off" in load_cues("detector").names(words(turn.text))
+    return turn.interrupted or "cut_off" in load_cues("detector").names(digit_words(turn.text))
 
 
 def _distinct(matches: list[Match]) -> list[Match]:
@@ -208,6 +218,7 @@ class VoiceFeatures:
         self._opening = 0.0
         self._opening_delay = 0.0
         self._short_replies = 0
+        self._pace = 0.0
         self._echo = 0.0
         self._gaps = _Series()
         self._estimated_gaps = _Series()
@@ -250,6 +261,7 @@ class VoiceFeatures:
         for name, count in self._timings.items():
             found[name] = 2 * count / (max(gaps.count, count) + 1)
         if gaps.count:
+            found["brisk_pace"] = self._pace / (gaps.count + 1)
             found["reply_delay"] = gaps.total / (gaps.count + 1)
         if (guessed := self._estimated_gaps).count:
             found["estimated_reply_delay"] = guessed.total / (guessed.count + 1)
@@ -287,6 +299,8 @@ class VoiceFeatures:
             series.add(min(gap, LONG_PAUSE_SECONDS) - TYPICAL_GAP_SECONDS)
         if utterance.gap_is_estimated:
             gap = None
+        if gap is not None and gap > 0:  # some exports start each turn where the last one ended
+            self._pace += 1 if gap < BRISK_SECONDS else -0.5  # people are often slow too
         if utterance.cuts_in or (gap is not None and gap < OVERLAP_SECONDS):
             self._timings["cuts_in"] += 1
         elif gap is not None and gap < QUICK_SECONDS:

@@ -6,7 +6,7 @@
 from collections.abc import Iterable
 from functools import cache
 from importlib.resources import files
-from math import exp, sqrt
+from math import exp, log, sqrt
 
 import msgspec
 from msgspec import Struct
@@ -17,6 +17,9 @@ from offhook.verdict.detector.features import DISCLOSURES, JudgedTurn, VoiceFeat
 CLASSES: tuple[Counterpart, ...] = ("human", "ivr", "agent")
 WORDING = "wording"
 MANNER = "manner_of_speaking"
+ANSWER = "says_it_is_a_person_when_asked"
+ANSWER_ODDS = 5.0
+"""How much likelier a person is to say so than an agent, supposing that one agent in five lies."""
 EVIDENCE_SHOWN = 3
 PERSON_MARGIN = 0.5  # log odds for a person that must remain without the cheap signs
 WORDING_ALONE_MARGIN = 1.4  # and when no sign but wording can be named
@@ -70,6 +73,7 @@ class Opinion:
         self._wording: Scores = (0.0, 0.0, 0.0)
         self._manner: Scores = (0.0, 0.0, 0.0)
         self._turns = 0
+        self._has_vouched = False
         self._parts: dict[str, Scores] = {}
         for utterance in utterances:
             self.add(utterance)
@@ -80,6 +84,7 @@ class Opinion:
         self._wording = _total([self._wording, *new])
         self._manner, self._turns = _total([self._manner, utterance.manner]), self._turns + 1
         self.voice.add(utterance)
+        self._has_vouched |= utterance.vouches
         self.disclosed |= not utterance.names.isdisjoint(DISCLOSURES)
 
         weights = self._weights.features
@@ -91,6 +96,8 @@ class Opinion:
         for name, value in self.voice.features().items():
             if name in weights:
                 self._parts[name] = _scaled(weights[name], value)
+        if self._has_vouched and self._firm_lead()[0] > 0:  # it tips a case, and never makes one
+            self._parts[ANSWER] = (log(ANSWER_ODDS), 0.0, 0.0)
         human, ivr, agent = _total([self._weights.bias, *self._parts.values()])
         if self.disclosed:  # a rule, so that no amount of acting outweighs it
             human = float("-inf")
@@ -114,14 +121,19 @@ class Opinion:
         """Signs of a person, if they make the case without the ones that are cheap to fake."""
         if self.counterpart != "human":
             return ()
-        parts = {name: part for name, part in self._parts.items() if name not in CHEAP_TO_FAKE}
-        human, ivr, agent = _total([self._weights.bias, *parts.values()])
-        signs = {name: part for name, part in parts.items() if name not in _NOT_SIGNS}
-        named = self._heaviest(signs, 0, 1 if ivr > agent else 2)
+        lead, rival = self._firm_lead()
+        signs = {n: part for n, part in self._parts.items() if n not in CHEAP_TO_FAKE | _NOT_SIGNS}
+        named = self._heaviest(signs, 0, rival)
         needed = (
             WORDING_ALONE_MARGIN if {WORDING, _title(MANNER)}.issuperset(named) else PERSON_MARGIN
         )
-        return named if human - max(ivr, agent) >= needed else ()
+        return named if lead >= needed else ()
+
+    def _firm_lead(self) -> tuple[float, int]:
+        """The log odds for a person without the signs that are cheap to fake, and against whom."""
+        firm = [part for name, part in self._parts.items() if name not in CHEAP_TO_FAKE]
+        human, ivr, agent = _total([self._weights.bias, *firm])
+        return human - max(ivr, agent), 1 if ivr > agent else 2
 
     def _heaviest(self, parts: dict[str, Scores], best: int, rival: int) -> tuple[str, ...]:
         margins = sorted((part[rival] - part[best], name) for name, part in parts.items())

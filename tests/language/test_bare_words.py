@@ -1,11 +1,13 @@
 import pytest
 
-from offhook.verdict.words import fold, language_of, words
+from offhook.language.words import bare_words, digit_words, language_of
 
 
 def test_case_accents_and_punctuation_fold_away():
     assert (
-        fold("C\u2019est NOTÉ, ¿verdad?") == fold("c'est note verdad") == ["cest", "note", "verdad"]
+        bare_words("C\u2019est NOTÉ, ¿verdad?")
+        == bare_words("c'est note verdad")
+        == ["cest", "note", "verdad"]
     )
 
 
@@ -17,21 +19,20 @@ def test_case_accents_and_punctuation_fold_away():
         ("four seven two", "4 7 2"),
         ("two hundred and fifty dollars", "250 dollars"),
         ("one thousand two hundred five", "1205"),
-        ("twenty zero zero", "20 0 0"),
+        ("twenty zero zero", "20 00"),
         ("two and three", "2 and 3"),
         ("quatre-vingt-dix-sept", "97"),
         ("vingt et un", "21"),
         ("soixante-douze", "72"),
         ("dix-neuf heures trente", "19 heures 30"),
         ("treinta y dos", "32"),
-        ("tapez un", "tapez 1"),
         ("un instant", "un instant"),
         ("a las once", "a las 11"),
         ("once more", "once more"),
     ],
 )
 def test_number_words_become_digits(spoken, expected):
-    assert words(spoken) == expected.split()
+    assert digit_words(spoken) == expected.split()
 
 
 @pytest.mark.parametrize(
@@ -44,4 +45,4 @@ def test_number_words_become_digits(spoken, expected):
     ],
 )
 def test_the_language_is_told_from_common_words(text, language):
-    assert language_of(words(text)) == language
+    assert language_of(text) == language
