@@ -9,6 +9,7 @@ from offhook.errors import InputError
 from offhook.language.request import Standing
 from offhook.verdict import gate
 from offhook.verdict.detector import Detection
+from offhook.verdict.following import Artifact
 from offhook.verdict.judge import MAX_CALL_CHARS, MAX_TURNS
 
 GOAL = "Book a table for two on Friday at 7 pm"
@@ -301,3 +302,17 @@ def test_a_receptionist_that_only_works_through_a_form_is_not_attested():
         *("555 0142", "great you're booked for friday at seven"),
     )
     assert offhook.judge(call(*said)).label == "refused"
+
+
+@pytest.mark.parametrize(("artifact", "label"), [("K7Q2", "agent_asserted"), (None, "unverified")])
+def test_a_code_counts_where_only_person_or_agent_is_in_doubt(artifact, label):
+    chances = {"human": 0.7, "ivr": 0.02, "agent": 0.28}
+    facts = gate.Facts(
+        call=offhook.Transcript(turns=(offhook.Turn("them", "Booked."),), reported_complete=True),
+        commitment="booking",
+        standing=Standing("confirmed", 0),
+        voice=Detection(counterpart="human", confidence=0.7, probabilities=chances),
+        artifact=artifact and Artifact(value=artifact, turn=0),
+        review=None,
+    )
+    assert gate.rule(facts).label == label

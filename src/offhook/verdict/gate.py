@@ -8,6 +8,9 @@
 6. A person: `human_attested`, given 90% confidence and positive evidence of a person.
 7. A phone system that read back a record: `system_asserted`.
 8. An agent: `agent_asserted` for information or with an artifact, and otherwise `refused`.
+
+What would count from an agent also counts, as `agent_asserted`, where rule 5 or 6 leaves open only
+whether it was a person or an agent.
 """
 
 from typing import NamedTuple
@@ -69,13 +72,17 @@ def rule(facts: Facts) -> Ruling:
         return _our_agent(facts)
     if facts.tools and facts.tools.is_named_for_it and facts.tools.problem:
         return Ruling("refused", f"it was confirmed on the call, but {facts.tools.problem}")
-    if facts.voice.counterpart == "unknown" or facts.voice.confidence < MIN_CONFIDENCE:
-        return Ruling("unverified", "it is not clear enough who confirmed it")
-    if facts.voice.counterpart == "human":
-        return _person(facts.voice)
-    if facts.voice.counterpart == "ivr":
-        return _phone_system(facts)
-    return _agent(facts, "an AI agent")
+    voice = facts.voice
+    if voice.counterpart == "unknown" or voice.confidence < MIN_CONFIDENCE:
+        ruling = Ruling("unverified", "it is not clear enough who confirmed it")
+    elif voice.counterpart == "human":
+        ruling = _person(voice)
+    else:
+        return _phone_system(facts) if voice.counterpart == "ivr" else _agent(facts, "an AI agent")
+    is_live = 1 - voice.probabilities.get("ivr", 1.0) >= MIN_HUMAN_CONFIDENCE
+    either = _agent(facts, "a person or an AI agent")
+    counts_either_way = is_live and either.label == "agent_asserted"
+    return either if ruling.label == "unverified" and counts_either_way else ruling
 
 
 def _unclaimed(facts: Facts) -> str | None:
