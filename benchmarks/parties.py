@@ -146,5 +146,6 @@ async def _until_answering(line: Line) -> None:
 
 
 if __name__ == "__main__":
-    load.SLOW_SECONDS = math.inf  # a rate limit with no setting: a busy machine would shed calls
+    # A rate limit with no setting: a busy machine would shed calls.
+    load.SLOW_SECONDS = load.MAX_UNMEASURED = math.inf
     cli.main()

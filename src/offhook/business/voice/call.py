@@ -1,6 +1,7 @@
 """A call by voice, from "how can I help?" to the goodbye."""
 
-from difflib import SequenceMatcher
+from difflib import get_close_matches
+from functools import cache
 
 from offhook.business.business import Business
 from offhook.business.quotas import REFERENCE_LENGTH
@@ -206,9 +207,9 @@ def _says(text: str, name: str) -> bool:
     """Whether a turn has the last three words of one of ATEP's sentences, or nearly."""
     said = plain_words(text)
     runs = [" ".join(said[at : at + 3]) for at in range(len(said))]
-    ends = (plain_words(sentence(name, each, principal=""))[-3:] for each in LANGUAGES)
-    return any(
-        SequenceMatcher(None, run, " ".join(end)).ratio() >= MISHEARD
-        for end in ends
-        for run in runs
-    )
+    return any(get_close_matches(end, runs, 1, MISHEARD) for end in _endings(name))
+
+
+@cache
+def _endings(name: str) -> list[str]:
+    return [" ".join(plain_words(sentence(name, each, principal=""))[-3:]) for each in LANGUAGES]
