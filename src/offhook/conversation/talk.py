@@ -129,11 +129,11 @@ class Talk:
         self._unwanted = self._unrecognized
         self._detect()
 
-    def expect(self, answer: Expected) -> None:
-        """Say what we are about to ask for. It decides which pause ends their next turn."""
+    def expect(self, answer: Expected | None) -> None:
+        """Say what we are about to ask for, which helps to hear it and to know when it is over."""
         self._expected = answer
         weekdays, _ = calendar_names(language_for(self.language))
-        self.call.leg.likely = tuple(weekdays) if answer in ("when", "day") else ()
+        self.call.leg.likely = tuple(weekdays) if answer in ("when", "day", None) else ()
 
     def prepare(self, *sentences: str) -> None:
         """Have what we may say rendered in the background. Parts with `{slots}` are left out."""
@@ -187,7 +187,8 @@ class Talk:
             self.call.leg.heed()
             self.call.leg.require_live()
             return None
-        self._expected, self.call.leg.likely, self._turn_ended = None, (), self._last_sound
+        self.expect(None)
+        self._turn_ended = self._last_sound
         self._turns_heard += 1
         self._detect()
         if asks_if_robot(text):

@@ -304,20 +304,21 @@ async def test_the_recognizer_is_given_our_names_and_our_question_but_no_values(
     ears = DraftingEars("Two.", "Yes.")
     async with talking(silence(2400), babble(400), silence(4000), babble(400), ears=ears) as talk:
         talk.prime("Luigi's", "Terrace")
-        for question in "Good. How many people?", "Is it 2?":
+        for question, answer in ("Good. How many people?", "count"), ("Is it 2?", "yes_no"):
+            talk.expect(answer)
             await talk.say(question)
             await talk.listen()
     prompts = [context.prompt for context in ears.contexts]
     assert prompts == ["Luigi's, Terrace. How many people?", "Luigi's, Terrace"]
 
 
-async def test_the_recognizer_is_given_the_weekdays_only_while_we_wait_for_a_day():
+async def test_the_recognizer_is_given_the_weekdays_when_we_ask_for_a_day_and_not_for_a_name():
     ears = DraftingEars("Mardi.", "Sandy.")
     sounds = babble(400), silence(3000), babble(400)
     async with talking(*sounds, ears=ears, language="fr") as talk:
-        talk.expect("day")
-        await talk.listen()
-        await talk.listen()
+        for answer in "day", "name":
+            talk.expect(answer)
+            await talk.listen()
     assert ["mardi" in context.prompt for context in ears.contexts] == [True, False]
 
 
