@@ -1,6 +1,7 @@
 """HTTPS is cut at each point of a session with a real business, which then talks."""
 
 import asyncio
+from datetime import timedelta
 
 import pytest
 
@@ -8,6 +9,7 @@ import offhook
 from offhook import Book, Cancel, Handoff, Money, Reschedule
 from offhook.calls.events import Connected, Exchanged
 from offhook.errors import Unreachable
+from offhook.runtime import clock
 from offhook.testing.practice import PEERS
 from tests.caller.voice_rig import Scripted, modes, said
 from tests.support.meddling import statuses
@@ -161,3 +163,16 @@ async def test_after_a_handoff_we_carry_on_with_the_person(world):
     assert [outcome.status for outcome in report.outcomes] == ["handed_off", "booked"]
     assert (report.counterpart, report.label) == ("human", "human_attested")
     assert [offhook.verify(bundle).both_signed for bundle in report.bundles] == [True, False]
+
+
+async def test_a_booking_for_any_time_of_one_day_finishes_by_voice(world):
+    clinic, caller = await world.business(), await world.caller()
+    day = (clock.now() + timedelta(days=5)).date()
+    task = Book("check-up", earliest=day, latest=day)
+
+    report = await caller.call(
+        CLINIC_NUMBER, task, card=clinic.identity.url, on_event=Cable(caller, "bind")
+    )
+
+    (booking,) = await bookings(clinic)
+    assert (statuses(report), booking.start.date()) == (["booked"], day)

@@ -11,10 +11,13 @@ from offhook import Book, Message, Principal
 from offhook.caller.pending import GIVE_UP_AFTER
 from offhook.calls.events import Spoke
 from offhook.conversation.brains.brain import Brain
+from offhook.conversation.live import LiveCall
+from offhook.conversation.talk import Talk
+from offhook.conversation.timeline import Timeline
 from offhook.errors import SettingsError, UsageError
 from offhook.legs.memory import MemoryPhone
 from offhook.testing.practice import PEERS
-from tests.caller.voice_rig import BOT, NUMBER, call, friday, says, table
+from tests.caller.voice_rig import BOT, NUMBER, PERSON, call, friday, says, table
 from tests.support import meddling
 from tests.support.meddling import rewrite, statuses
 from tests.support.parties import CALLER_NUMBER, PLATFORM
@@ -167,3 +170,28 @@ async def test_every_task_that_a_hosts_model_was_given_may_have_been_done(world,
     assert statuses(report) == ["failed", "unknown"]
     with pytest.raises(UsageError, match=REFUSAL):
         await caller.call(NUMBER, table())
+
+
+@pytest.mark.parametrize(
+    ("parting", "status"),
+    [
+        ("Please call us again during our opening hours. Goodbye.", "failed"),
+        ("There was that 6:30 PM, hm. Goodbye.", "unknown"),
+        ("Sure, will do. Goodbye.", "unknown"),
+    ],
+)
+async def test_a_goodbye_before_any_time_was_named_leaves_nothing_in_doubt(world, parting, status):
+    async def host(leg):
+        async with LiveCall(leg, Timeline()) as call:
+            talk = Talk(call, pause_s=0.9, keypad=True)
+            await call.say(PERSON)
+            while "I'd like to book" not in await talk.listen(300):
+                pass
+            await call.say("What time would you like?")
+            await talk.listen(300)
+            await call.say(parting)
+
+    answer(world, host)
+    task = table(at=None, earliest=friday().date(), latest=friday().date())
+
+    assert statuses(await (await world.caller()).call(NUMBER, task)) == [status]

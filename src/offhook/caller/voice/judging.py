@@ -5,11 +5,13 @@ from msgspec import structs
 from offhook.caller import plan
 from offhook.caller.voice.endings import Stop
 from offhook.caller.voice.modes import OtherSide
+from offhook.caller.voice.offers import HINTED
 from offhook.caller.voice.record import TaskRecord
 from offhook.calls import tasks
 from offhook.calls.report import Agreement, Outcome
 from offhook.calls.transcript import Transcript
 from offhook.calls.verdict import Verdict
+from offhook.language.times import read_times
 from offhook.protocols.atep import receipt
 from offhook.protocols.atep.sentences import spoken_time
 from offhook.verdict.judge import judge
@@ -39,7 +41,7 @@ class Judging:
         spoke = any(turn.speaker == "them" for turn in self._timeline.turns(self._since))
         if status in ("failed", "not_reached") and record.is_under_way and spoke:
             # They may have acted on the request before we lost them.
-            status = "unknown" if self._wish.binds else status
+            status = "unknown" if self._wish.binds and not self._parted_with_no_time() else status
         elif record.ever_done and status not in ("not_available", "not_found"):
             status = "unknown"  # we told them not to go ahead, but they already had
         return structs.replace(
@@ -48,6 +50,15 @@ class Judging:
             said=record.said if record.is_under_way else None,
             needed=tuple(record.needed),
         )
+
+    def _parted_with_no_time(self) -> bool:
+        """Whether they said goodbye with no time named or agreed, so that nothing can be booked."""
+        record, has = self._record, self._record.reading.has
+        if not self._wish.has_window or record.start or record.ever_done:
+            return False
+        theirs = (turn.text for turn in self._timeline.turns(self._since) if turn.speaker == "them")
+        named = any(when.clock for text in theirs for when in read_times(text))
+        return has("bye") and not (named or has("done", "yes", "will", "code", at_least=HINTED))
 
     def confirmed(self) -> Outcome:
         wish, record, verdict = self._wish, self._record, self.verdict()

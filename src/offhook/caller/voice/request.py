@@ -156,6 +156,9 @@ class SpokenRequest:
         if detail == "when" and self.kind in ("cancel", "reschedule"):
             old = self.say("tell_old_time" if self.booked_for else "tell_no_old_time")
             return f"{old} {self.request}" if self.timed else old
+        earliest = PHRASES.say("earliest", self.language)
+        if detail == "when" and self.has_window and not start and earliest not in self.when:
+            return self.say("tell_when", when=f"{self.when}, {earliest}")  # a day is no time
         if detail == "service" and not (self.service and self.kind == "book"):
             return self.text if self.kind == "message" else self.request
         if detail == "provider" and not self.provider:
