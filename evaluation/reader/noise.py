@@ -7,6 +7,7 @@ from itertools import pairwise
 from msgspec.structs import replace
 
 from evaluation.reader.lessons import EVERY_ACT, Lesson, Line
+from evaluation.reader.mishearing import hesitant, in_full, misheard
 
 NO_GOAL_CHANCE = 0.12
 UNPUNCTUATED_CHANCE = 0.35
@@ -19,6 +20,10 @@ OTHER_GOAL_CHANCE = 0.1
 SWAPPED_CHANCE = 0.3
 SHORTENED_CHANCE = 0.3
 JOINED_CHANCE = 0.25
+ASKED_TWICE_CHANCE = 0.3
+FORMAL_CHANCE = 0.12
+HESITANT_CHANCE = 0.3
+MISHEARD_CHANCE = 0.3
 
 _PUNCTUATION = re.compile(r"[,;!?¿¡…\"“”—]|[.:](?!\w)")
 # Losing one of these would turn the meaning round.
@@ -35,6 +40,8 @@ _DECIDING = frozenset(
 _AFTERWARDS = frozenset(
     {"side_no", "side_tell", "side_yes", "more", "bye", "thanks", "code", "sent", "ask_other"}
 )
+_STALLING = frozenset({"wait", "repeat", "listen", "unsure", "ask_other", "ask_name", "ask_price"})
+_NO_CONSENT = {"business": _STALLING, "caller": _STALLING | {"no", "leave"}}
 _UNLIKE = {
     "booking": ("cancellation", "other", "refund"),
     "cancellation": ("other", "payment"),
@@ -50,12 +57,15 @@ class Noise:
         self._goals: dict[str | None, list[str | None]] = {}
         self._small_talk: dict[tuple[str, str | None], list[tuple[Line, Line]]] = {}
         self._alike: dict[tuple[object, ...], list[str]] = {}
+        self._not_yeses: dict[tuple[str, str | None], list[Line]] = {}
         for lesson in dialogues:
             for before, line in pairwise((None, *lesson.lines)):
                 if key := _likeness(lesson, before, line):
                     self._alike.setdefault(key, []).append(line.text)
             self._goals.setdefault(lesson.kind, []).append(lesson.goal)
             for pair in pairwise(lesson.lines):
+                if _is_check(*pair) and pair[1].acts <= _NO_CONSENT[pair[1].role]:
+                    self._not_yeses.setdefault((lesson.language, pair[1].voice), []).append(pair[1])
                 exchange = (pair[0].role, pair[1].role) == ("business", "caller")
                 if exchange and pair[0].acts | pair[1].acts <= _SMALL_TALK:
                     self._small_talk.setdefault((lesson.language, pair[0].voice), []).append(pair)
@@ -69,20 +79,37 @@ class Noise:
             (SHORTENED_CHANCE, self._shortened),
             (JOINED_CHANCE, self._joined),
             (SMALL_TALK_CHANCE, self._padded),
+            (ASKED_TWICE_CHANCE, self._asked_twice),
         ):
             if is_dialogue and roll() < chance:
                 lesson = replace(lesson, lines=tuple(change(lesson)))
         if roll() < NO_GOAL_CHANCE and lesson.lines[0].known:
             lesson = replace(lesson, goal=None)
-        elif is_dialogue and roll() < OTHER_GOAL_CHANCE and lesson.kind in _UNLIKE:
+        elif is_dialogue and lesson.goal and roll() < OTHER_GOAL_CHANCE and lesson.kind in _UNLIKE:
             lesson = self._with_other_goal(lesson)
         bare = {role for role in ("caller", "business") if roll() < UNPUNCTUATED_CHANCE}
         garbled = roll() < GARBLED_CHANCE
         texts = [
-            _PUNCTUATION.sub(" ", line.text) if line.role in bare else line.text
-            for line in lesson.lines
+            _PUNCTUATION.sub(" ", text) if line.role in bare else text
+            for line, text in zip(lesson.lines, self._reworded(lesson), strict=True)
         ]
         return lesson, [self._garbled(text) if garbled else [text] for text in texts]
+
+    def _reworded(self, lesson: Lesson) -> list[str]:
+        """Each line's words. Only people hesitate, since the reader also learns who speaks."""
+        chance, texts = self._chance, [line.text for line in lesson.lines]
+        if lesson.language != "en":
+            return texts
+        if chance.random() < FORMAL_CHANCE:
+            texts = [in_full(text) for text in texts]
+        if chance.random() < HESITANT_CHANCE:
+            texts = [
+                hesitant(text, chance) if line.role == "caller" or line.voice == "human" else text
+                for line, text in zip(lesson.lines, texts, strict=True)
+            ]
+        if chance.random() < MISHEARD_CHANCE:
+            texts = [misheard(text, chance) for text in texts]
+        return texts
 
     def _swapped(self, lesson: Lesson) -> list[Line]:
         """Half the turns in other calls' words, so that no call can be learned by heart."""
@@ -140,6 +167,20 @@ class Noise:
             lines[at:at] = [replace(line, met=False) for pair in chosen for line in pair]
         return lines
 
+    def _asked_twice(self, lesson: Lesson) -> list[Line]:
+        """A read-back that first gets no yes, or the reader would take any reply for one."""
+        lines = list(lesson.lines)
+        places = [
+            at
+            for at, (check, reply) in enumerate(pairwise(lines))
+            if _is_check(check, reply) and check.met is False
+        ]
+        if places:
+            at = self._chance.choice(places)
+            if replies := self._not_yeses.get((lesson.language, lines[at + 1].voice)):
+                lines[at:at] = [lines[at], replace(self._chance.choice(replies), met=False)]
+        return lines
+
     def _with_other_goal(self, lesson: Lesson) -> Lesson:
         """Whatever was done on this call, it was not what that goal asks for."""
         kind = self._chance.choice(_UNLIKE[lesson.kind])
@@ -162,6 +203,10 @@ class Noise:
         if not cut or roll() > CUT_CHANCE:
             return [" ".join(words)]
         return [" ".join(words[:cut]), " ".join(words[cut:])]
+
+
+def _is_check(line: Line, reply: Line) -> bool:
+    return "check" in line.acts and line.role != reply.role
 
 
 def _likeness(lesson: Lesson, before: Line | None, line: Line) -> tuple[object, ...] | None:

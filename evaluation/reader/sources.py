@@ -71,6 +71,10 @@ def all_sources(corpora: Path) -> dict[str, Source]:
         "brief dialogues": Source(
             [x for x in dialogues if x.id.startswith(("brief", "live"))], 100
         ),
+        # Our reception reads a call with no goal, since it has yet to learn what is wanted.
+        "desk dialogues": Source(
+            [replace(x, goal=None) for x in dialogues if x.id.startswith("desk")], 200
+        ),
         "calls": Source([_whole_call(call) for call in written_calls()], 900),
         "agent_clinic": Source([_whole_call(call) for call in clinic], len(clinic)),
         "replies": Source([_reply(call) for call in all_replies()], 1100),
