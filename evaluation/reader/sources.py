@@ -75,7 +75,7 @@ def all_sources(corpora: Path) -> dict[str, Source]:
         "desk dialogues": Source(
             [replace(x, goal=None) for x in dialogues if x.id.startswith("desk")], 200
         ),
-        "calls": Source([_whole_call(call) for call in written_calls()], 900),
+        "calls": Source([_whole_call(call) for call in written_calls()], 800),
         "agent_clinic": Source([_whole_call(call) for call in clinic], len(clinic)),
         "replies": Source([_reply(call) for call in all_replies()], 1100),
         "bookings_sgd": Source([_sgd(row) for row in rows("bookings_sgd")], 300),
