@@ -11,6 +11,8 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from itertools import count
 from pathlib import Path
+from random import choices
+from string import ascii_lowercase
 from tempfile import TemporaryDirectory
 
 import offhook
@@ -23,7 +25,7 @@ from offhook.legs.switchboard.client import Line, Switchboard
 from offhook.protocols.atep.values import new_id
 from offhook.runtime import clock, load
 from offhook.server.certificates import Certificates, write_certificates
-from offhook.testing.demo_parties import CLINIC_NUMBER, CONTACT, PLATFORM, PRINCIPAL, open_party
+from offhook.testing.demo_parties import CLINIC_NUMBER, CONTACT, PLATFORM, open_party
 
 AT_ONCE = 100
 DIFFERENT_TIMES = 1000
@@ -83,7 +85,9 @@ class Parties:
     async def book(self) -> offhook.CallReport:
         """Search, book, confirm and countersign."""
         task = offhook.Book("cut", earliest=next(self.times))
-        someone = offhook.Principal(PRINCIPAL, CONTACT, new_id("customer"))
+        # A hello has the name in it, and one that has been read before costs less.
+        name = f"Alex {''.join(choices(ascii_lowercase, k=7)).title()}"
+        someone = offhook.Principal(name, CONTACT, new_id("customer"))
         report = await self.caller.call(f"~{self.line}", task, card=self.card, principal=someone)
         if report.label != "receipted":
             raise RuntimeError(f"a booking failed: {report.reasons}")

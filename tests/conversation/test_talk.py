@@ -52,6 +52,20 @@ async def test_words_with_no_speech_events_are_answered_promptly():
         assert talk.call.timeline.now() < 1.5
 
 
+async def test_an_overheard_turn_is_judged_only_with_the_next():
+    async def script(leg):
+        await leg.say("Hello, I am a virtual assistant.")
+        await leg.wait(5)
+        await leg.say("Friday, please.")
+
+    async with talking(script) as talk:
+        await asyncio.sleep(1)
+        assert await talk.overhear() == "Hello, I am a virtual assistant."
+        assert talk.detection.counterpart == "unknown"
+        assert await talk.listen() == "Friday, please."
+        assert talk.detection.disclosed
+
+
 async def test_blank_words_are_no_turn():
     async def script(leg):
         leg.peer.emit(WordsHeard(" "))

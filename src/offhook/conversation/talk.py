@@ -152,6 +152,11 @@ class Talk:
         silence_ends = self._now() + patience
         return await self._listen(lambda: silence_ends)
 
+    async def overhear(self) -> str | None:
+        """The turn that a known machine is giving, if any. Only the next `listen` judges it."""
+        now = self._now()
+        return await self._listen(lambda: now, judges=False)
+
     async def listen_for_beep(self) -> str | None:
         """Like `listen`, on a mailbox. None means that it is time to leave a message."""
         gives_up = self._now() + BEEP_WAIT_S
@@ -175,7 +180,9 @@ class Talk:
             return "not_left"
         return "left" if recording or not self.call.leg.carries_sound else "unsure"
 
-    async def _listen(self, silence_ends: Callable[[], float]) -> str | None:
+    async def _listen(
+        self, silence_ends: Callable[[], float], *, judges: bool = True
+    ) -> str | None:
         await self._keep_to_caps()
         self.call.leg.heed()
         cut_off = min(silence_ends() + LONGEST_TURN_S, self.call.ends_at)
@@ -190,7 +197,8 @@ class Talk:
         self.expect(None)
         self._turn_ended = self._last_sound
         self._turns_heard += 1
-        self._detect()
+        if judges:
+            self._detect()
         if asks_if_robot(text):
             with suppress(CallEnded):
                 await self.say(COMMON.say("i_am_an_ai", self.language), whole=True)

@@ -63,7 +63,7 @@ class Reception:
 
     async def overhear(self, *, bound: bool) -> bool:
         """Whether their turn ends the handshake or the session. Music and announcements do not."""
-        text = await self.dialogue.talk.listen(0) or ""
+        text = await self.dialogue.talk.overhear() or ""
         # A caller that never heard our frame goes on without saying that it does.
         unaware = not bound and (dialtone.hear_offer(text) or self._asks_for_something(text, SURE))
         if unaware or _says(text, "unavailable"):
