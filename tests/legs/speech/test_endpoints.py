@@ -72,6 +72,16 @@ async def test_openais_newer_models_get_lists_in_place_of_a_language_and_a_promp
     assert {b"languages[]", b"keywords[]"} <= set(names) and b"language" not in names
 
 
+@pytest.mark.parametrize(
+    ("text", "heard"),
+    [("Cut, colour. Cut or the colour?", ""), ("The colour.", "The colour.")],
+)
+async def test_our_own_prompt_is_not_taken_for_their_words(text, heard):
+    context = Context(("Cut", "Colour"), "Cut or the colour?")
+    async with stand_in(JSONResponse({"text": text})) as (speech, _):
+        assert await speech.ears.transcribe(KEY_5, "en", context) == heard
+
+
 async def test_speech_plays_before_the_endpoint_has_sent_all_of_it():
     word, rest = resample(np.concatenate([KEY_5, silence(300)]), RATE_HZ, 24_000), asyncio.Event()
 

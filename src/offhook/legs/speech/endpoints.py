@@ -11,6 +11,7 @@ import numpy as np
 
 from offhook.audio.pcm import RATE_HZ, Samples, silence
 from offhook.errors import OffhookError, PeerError, SettingsError, Unreachable, needs_extra
+from offhook.language.words import plain_words
 from offhook.legs.hearing import NO_CONTEXT, Context
 from offhook.legs.speech.redrafting import ClipEars
 from offhook.legs.speech.synthesis import Synthesizer
@@ -53,7 +54,10 @@ class EndpointEars(ClipEars):
                 response_format="json",
                 **hints_for(self._model, language, context),
             )
-            return str(reply.text.strip())
+            text = str(reply.text.strip())
+        # Given music or a cough, a model may write out its prompt. One name could be an answer.
+        is_prompt = plain_words(text) == plain_words(context.prompt)
+        return "" if is_prompt and (context.question or len(context.vocabulary) > 1) else text
 
     async def tell_apart(self, sound: Samples) -> list[Segment]:
         """Who said what in a recording of several voices, if the model can tell."""
