@@ -6,14 +6,14 @@ from datetime import timedelta
 import pytest
 
 import offhook
-from offhook import Book, Cancel, Handoff, Money, Reschedule
+from offhook import Book, Cancel, Handoff, Money, Principal, Reschedule
 from offhook.calls.events import Connected, Exchanged
 from offhook.errors import Unreachable
 from offhook.runtime import clock
 from offhook.testing.practice import PEERS
 from tests.caller.voice_rig import Scripted, modes, said
-from tests.support.meddling import statuses
-from tests.support.parties import CLINIC_NUMBER, yes
+from tests.support.meddling import call, statuses
+from tests.support.parties import CALLER_NUMBER, CLINIC, CLINIC_NUMBER, yes
 from tests.support.puppet import bookings
 
 UNAVAILABLE = "ATEP unavailable, continuing by voice."
@@ -165,14 +165,16 @@ async def test_after_a_handoff_we_carry_on_with_the_person(world):
     assert [offhook.verify(bundle).both_signed for bundle in report.bundles] == [True, False]
 
 
-async def test_a_booking_for_any_time_of_one_day_finishes_by_voice(world):
-    clinic, caller = await world.business(), await world.caller()
+async def test_callers_who_race_by_voice_for_any_time_of_one_day_each_learn_how_it_ended(world):
+    desk = {**CLINIC["desk"], "hours": {"mon-sun": "09:00-10:30"}}  # three half hours
+    clinic, caller = await world.business(desk=desk), await world.caller()
     day = (clock.now() + timedelta(days=5)).date()
-    task = Book("check-up", earliest=day, latest=day)
+    task, cable = Book("check-up", earliest=day, latest=day), Cable(caller, "hello")
+    people = [Principal(f"{name} Example", CALLER_NUMBER) for name in ("Al", "Bo", "Cy", "Di")]
 
-    report = await caller.call(
-        CLINIC_NUMBER, task, card=clinic.identity.url, on_event=Cable(caller, "bind")
+    reports = await asyncio.gather(
+        *(call(caller, clinic, task, principal=each, on_event=cable) for each in people)
     )
 
-    (booking,) = await bookings(clinic)
-    assert (statuses(report), booking.start.date()) == (["booked"], day)
+    assert sorted(statuses(each)[0] for each in reports) == ["booked"] * 3 + ["not_available"]
+    assert [each.start.date() for each in await bookings(clinic)] == [day] * 3

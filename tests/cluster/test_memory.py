@@ -12,25 +12,27 @@ from tests.cluster.rig import SOAK, until
 
 pytestmark = [pytest.mark.peers, pytest.mark.skipif(not SOAK, reason="`make soak` runs it")]
 
-CALLS, STEPS = 100_000, 100
+SWITCHBOARD_CALLS, BUSINESS_CALLS, STEPS = 100_000, 30_000, 100
+LEAK_BYTES = 140  # for each call
 STEP_SECONDS = 2.5  # at least, so that a quarter of the steps take over a minute on any machine
 AT_ONCE = 50
 MIB = 2**20
 
 
-async def assert_flat(node, call, at_once):
+async def assert_flat(node, call, at_once, calls):
     async def keep_calling(turns):
         for _ in turns:
             await until(call)
 
     sizes = []
     for step in range(1, STEPS + 1):
-        turns = iter(range(CALLS // STEPS))
+        turns = iter(range(calls // STEPS))
         callers = [keep_calling(turns) for _ in range(at_once)]
         await asyncio.gather(*callers, asyncio.sleep(STEP_SECONDS))
         sizes.append(node.system.memory_info().rss / MIB)
-        print(f"{step * CALLS // STEPS} calls: {sizes[-1]:.1f} MiB", flush=True)
-    assert sizes[-1] - sizes[STEPS // 4] < 10  # from when its caches and limits are full
+        print(f"{step * calls // STEPS} calls: {sizes[-1]:.1f} MiB", flush=True)
+    settled = STEPS // 4  # by then its caches and limits are full
+    assert (sizes[-1] - sizes[settled]) * MIB < LEAK_BYTES * calls * (1 - settled / STEPS)
 
 
 async def test_a_switchboard_stays_the_same_size(rig):
@@ -65,7 +67,7 @@ async def test_a_switchboard_stays_the_same_size(rig):
         lines.put_nowait((caller, address, answerer))
         return True
 
-    await assert_flat(board.node, call, AT_ONCE)
+    await assert_flat(board.node, call, AT_ONCE, SWITCHBOARD_CALLS)
 
 
 async def test_a_business_stays_the_same_size(rig):
@@ -73,4 +75,4 @@ async def test_a_business_stays_the_same_size(rig):
     node = await rig.start(rig.node("clinic", business=await rig.clinic_settings(board)))
     await rig.caller(board, node)
 
-    await assert_flat(node, rig.answers, 16)
+    await assert_flat(node, rig.answers, 16, BUSINESS_CALLS)

@@ -192,7 +192,7 @@ class Quotas:
     async def begin_change(self, tx: Transaction, reference: str) -> None:
         """Lock a booking for one change.
 
-        One at a time, or a commit that is tried again could be refused after it was made.
+        With two at once, a commit that is tried again could be refused after it was made.
         """
         if not await tx.execute(
             "INSERT INTO business_settling VALUES (?, ?) ON CONFLICT DO NOTHING",

@@ -100,7 +100,7 @@ class LiveKitCall(FrameworkCall):
     async def sound(self, samples: Samples) -> None:
         """Play telephone audio.
 
-        Tones, since LiveKit's SIP bridge takes half a second over each key event.
+        Keys go this way too, since LiveKit's SIP bridge takes half a second over each key event.
         """
         output = self._session.output.audio
         rate = (output and output.sample_rate) or RATE_HZ

@@ -112,7 +112,7 @@ async def judge_transcript(
 
 @asynccontextmanager
 async def open_server(caller: Caller | None) -> AsyncIterator[MCPServer]:
-    """Without a caller, it can only judge."""
+    """Open the MCP server. Without a caller, it can only judge."""
     server = MCPServer("offhook", instructions=INSTRUCTIONS, log_level="CRITICAL")
     server.add_tool(_as_tool(judge_transcript), annotations=_READS)
     if caller is None:

@@ -65,7 +65,7 @@ class PipecatCall(FrameworkCall):
     async def sound(self, samples: Samples) -> None:
         """Play telephone audio.
 
-        As speech, since the output flushes only that, and says only of that when it is out.
+        It goes as speech, since the output flushes only that, and says only of that when it is out.
         """
         rate = self.processor.processor_setup.audio_out_sample_rate
         audio = frames.TTSAudioRawFrame(resample(samples, RATE_HZ, rate).tobytes(), rate, 1)

@@ -12,7 +12,7 @@ from offhook.runtime.context import Runtime
 class Prover:
     """Answers a registry's request for proof.
 
-    A listener for the rest of a call: a relay could end the binding to keep us quiet.
+    It listens for the rest of the call, since a relay could end the binding to keep us quiet.
     """
 
     def __init__(self, runtime: Runtime, call: LiveCall, card_url: str) -> None:

@@ -42,7 +42,7 @@ def account_class(settings: VendorSettings) -> type[Account]:
 async def open_hosted(
     runtime: Runtime, settings: VendorSettings, follow: Callable[[Archive, int], None] | None = None
 ) -> AsyncIterator[list[BaseRoute]]:
-    """Open the hosted platforms that the settings name.
+    """Open one hosted platform's account, and give its webhook's routes.
 
     `follow` is given the account's archive and retention before any call is judged.
     """
