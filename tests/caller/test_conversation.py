@@ -139,8 +139,76 @@ async def test_a_yes_to_another_question_is_no_consent(world):
 
 async def test_second_thoughts_are_heard_before_we_hang_up(world):
     undo = "Oh wait, no, sorry, we're closed on Friday. I can't book that."
-    report = await call(world, says(PERSON, f"{DOWN} {CODE}", "Yep.", 0.9, undo))
+    report = await call(world, says(PERSON, f"{DOWN} {CODE}", "Yep.", 0.9, undo, "No, sorry."))
     assert (report.outcomes[0].status, report.receipt) == ("not_available", None)
+
+
+@pytest.mark.parametrize(
+    ("lines", "status"),
+    [
+        (["Sorry, you have the wrong number.", "No, this is a garage."], "wrong_number"),
+        (["Sorry, wrong number.", "Oh, yes, you have, sorry.", DOWN, "Yes."], "booked"),
+        (["Sorry, we're fully booked.", "No, sorry."], "not_available"),
+        (["Sorry, we're fully booked.", "Oh, I do have seven, yes.", DOWN, "Yes."], "booked"),
+        (["No, we can't do that.", "No."], "failed"),
+        (["Our system is down, sorry.", "No, try tomorrow."], "try_later"),
+        ([DOWN, "No, wait, scratch that.", "Yes, it is, false alarm.", "Yes."], "booked"),
+        ([DOWN, "No, wait, scratch that.", "Yes."], "unknown"),
+        ([DOWN, "No, wait, scratch that."], "unknown"),
+    ],
+)
+async def test_one_turn_is_not_enough_to_report_that_nothing_was_done(world, lines, status):
+    report = await call(world, says(PERSON, *lines))
+    assert report.outcomes[0].status == status, said(report)
+    assert any(text.startswith("Just to be sure") for text in said(report))
+
+
+@pytest.mark.parametrize(
+    "question",
+    ["We only seat the whole party together, okay?", "We'd need it back by nine, is that alright?"],
+)
+async def test_a_house_rule_gets_a_yes_that_covers_no_cost_and_no_extra(world, question):
+    report = await call(world, says(PERSON, question, DOWN, "Yes."))
+    assert report.done and "as long as it adds no cost and nothing extra" in " ".join(said(report))
+
+
+@pytest.mark.parametrize(
+    ("replies", "reference"),
+    [
+        (["Yes, that's right."], "DK47"),
+        (["No, it's B, not D.", "Yes."], "BK47"),
+        (["No, the last one is a nine, not a seven.", "Yes."], "DK49"),
+        (["No.", "B as in bravo, K as in kilo, 4, 7.", "Yes."], "BK47"),
+        (["Sorry, I can only help with bookings.", "Your confirmation code is D K 4 7."], "DK47"),
+        (["No.", "Your confirmation code is D K 4 7."], None),
+        ([], None),
+    ],
+)
+async def test_a_reference_is_reported_only_once_they_confirm_it(world, replies, reference):
+    booked = "You are booked for Friday at 7 PM. Your confirmation code is D K 4 7."
+    outcome = (await call(world, says(BOT, booked, *replies, confirms=False))).outcomes[0]
+    assert (outcome.status, outcome.reference) == ("booked", reference)
+    assert ("did not confirm" in outcome.summary) == (reference is None)
+
+
+@pytest.mark.parametrize(
+    ("code", "is_read_back"),
+    [
+        ("4 8 2 1", False),
+        ("D as in Delta, 4, 7", False),
+        ("D 4 7", True),
+        ("4821. Sorry, the code is 4831", True),
+    ],
+)
+async def test_only_a_doubtful_reference_is_read_back(world, code, is_read_back):
+    report = await call(world, says(BOT, f"That's booked. Your confirmation code is {code}."))
+    assert report.outcomes[0].reference
+    assert any("I have the reference" in text for text in said(report)) == is_read_back
+
+
+async def test_a_question_that_they_missed_is_asked_again(world):
+    lines = "You are booked for Friday at 7 PM.", "How can I help you?", CODE
+    assert (await call(world, says(BOT, *lines))).done
 
 
 async def test_let_me_think_is_not_the_answer(world):

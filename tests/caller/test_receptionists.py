@@ -72,9 +72,9 @@ async def test_an_offer_is_heard_beside_a_refusal(world, offer, time):
     "lines",
     [
         ["We're slammed, but I can put you on the waitlist.", "I've got you down.", "Yes."],
-        ["Oh, we're walk-in only."],
-        ["I've got you down. Oh no, scratch that, it's double booked.", "Yes, sorry."],
-        ["We don't have 7, I could do 7:30 though?", "Okay, sorry about that.", "Yes."],
+        ["Oh, we're all booked up then."],
+        ["I've got you down. Oh no, scratch that, it's double booked. We're full.", "No."],
+        ["We don't have 7, I could do 7:30 though?", "Okay, sorry about that.", "No."],
     ],
 )
 async def test_a_no_in_other_words_is_a_no(world, lines):

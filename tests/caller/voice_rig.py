@@ -28,12 +28,21 @@ def table(**changes):
     return Book("table", **{"party": 2, "at": friday(), **changes})
 
 
-def says(greeting, *lines):
-    """A line answers our next turn, leaving aside the hello and the token. A number is a pause."""
+def says(greeting, *lines, confirms=True):
+    """A line answers our next turn, leaving aside the hello and the token. A number is a pause.
+
+    If it `confirms`, our read-back of a reference gets a yes, which takes no line.
+    """
 
     async def attend(leg):
         async with LiveCall(leg, Timeline()) as call:
             talk = Talk(call, pause_s=0.9, keypad=True)
+
+            async def passes(turn):
+                if is_check := confirms and "I have the reference as" in turn:
+                    await call.say("Yes, that is correct.")
+                return is_check or _is_preamble(turn)
+
             await call.say(greeting)
             unprompted = False
             for line in lines:
@@ -42,10 +51,12 @@ def says(greeting, *lines):
                     talk.discard()
                     unprompted = True
                     continue
-                while not unprompted and _is_preamble(await talk.listen(300) or ""):
+                while not unprompted and await passes(await talk.listen(300) or ""):
                     pass
                 await call.say(line)
                 unprompted = False
+            while confirms and (turn := await talk.listen(3600)):
+                await passes(turn)
             await leg.wait(3600)
 
     return attend

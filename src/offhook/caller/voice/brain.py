@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 
-from offhook.caller.voice.record import TaskRecord
+from offhook.caller.voice.record import CHECKS, TaskRecord
 from offhook.caller.voice.tools import (
     AcceptTime,
     Ask,
@@ -20,6 +20,7 @@ from offhook.caller.voice.tools import (
 )
 from offhook.conversation.brains.brain import Brain, Situation
 from offhook.conversation.brains.tools import Agree, HangUp, Tool
+from offhook.language.acts import HINTED
 from offhook.language.words import fold
 from offhook.verdict.robot_question import asks_if_robot
 
@@ -60,8 +61,11 @@ class CallerBrain(Brain):
     def last_resort(self) -> Tool | None:
         """The reply to a turn to which no brain had one."""
         record = self._record
+        if record.reading.has("repeat", at_least=HINTED):
+            return Repeat()
         if record.asks_aside or "?" in record.text:
-            unshared = tuple(name for name in record.wish.facts if name not in record.shared)
+            insists = record.replies_to == "unknown"  # so one of our facts may be the answer
+            unshared = tuple(n for n in record.wish.facts if insists or n not in record.shared)
             if unshared or record.asks_aside or record.reading.has("ask_other", at_least=SLIGHT):
                 return ShareFacts(unshared)
         if record.stands:
@@ -88,7 +92,8 @@ class CallerBrain(Brain):
             return Wait() if may_go_on else HangUp()
         if offer.differs:
             return DeclineOffer()
-        if has("repeat") and not record.asks:
+        missed_it = record.replies_to in ("code", "who") and has("ask_purpose")
+        if missed_it or (has("repeat") and not (record.asks or record.wants_consent)):
             return Repeat()
         if offer.name and not record.times_asked["name"]:
             return Tell(("name", "spelling"))
@@ -102,9 +107,11 @@ class CallerBrain(Brain):
             return DeclineOffer() if record.request_heard else StateRequest()
         if has("check") and record.replies_to == "no_extra" and not offer.fitting:
             return Repeat()  # a yes now could pass for one to the extra
+        if record.wants_consent and not (record.says_done or record.replies_to == "code_check"):
+            return Agree()
         if has("check") and record.start and not (record.says_done or record.stands or record.asks):
             return self._share() if record.offers_a_choice else Agree()
-        if not (record.stands and record.has_code):
+        if not (record.stands and record.code.value):
             if record.asks:
                 return Tell(record.asks)
             if record.asks_aside and not (record.stands and has("more")):
@@ -122,7 +129,8 @@ class CallerBrain(Brain):
             record.request_heard or record.times_asked["accept"]
         ):
             return StateRequest()  # they talked over it
-        if has("ask_purpose") or (has("hello") and record.reading.likely == {"hello"}):
+        was_misread = record.replies_to in CHECKS and record.says_yes and record.start
+        if was_misread or has("ask_purpose") or record.reading.likely == {"hello"}:
             return ReadBackTerms() if record.ever_done else StateRequest()
         if has("listen") or (wish.is_question and not has("bye", "check", "offer")):
             return Wait()

@@ -40,6 +40,7 @@ from offhook.runtime import clock
 
 APPROVAL_TIME = timedelta(seconds=90)
 """Someone is waiting on the line meanwhile."""
+MAX_ASKINGS = 3
 PICKUP_S = 20.0
 """For a person to whom the call was handed, or an agent that is still waiting to bind."""
 
@@ -106,7 +107,11 @@ class VoiceCall:
             is_revoked=partial(self._platform.authority.is_revoked, self._order.timeline.id),
             judge=judging.verdict,
         )
-        self._talk.prepare(*PHRASES.tables[language_for(self._talk.language)]["say"].values())
+        likely = ["tell_name", "tell_number"]
+        if wish.kind == "book" and wish.exact:
+            likely += ["tell_when", "yes_book", "read_back_book"]
+        fixed = PHRASES.tables[language_for(self._talk.language)]["say"].values()
+        self._talk.prepare(wish.request, *map(wish.say, likely), *fixed)
         self._talk.prime(wish.principal.name, wish.service, wish.provider or "")
         errand = VoiceTask(self.line, record, hooks, is_last=len(self._ledger.left) == 1)
         wait, self._first_wait = self._first_wait, 0.0
@@ -136,14 +141,18 @@ class VoiceCall:
             await self.fall_back()
             name = "ask_about_booking" if unknown.intent == "book" else "ask_about_change"
             question = PHRASES.say(name, self._talk.language, reference=reference)
-            await self._talk.say(question)
-            if heard := await self.line.listen(PICKUP_S):
-                reader = LearnedReader(None)
-                reply = reader.read_all([("caller", question), ("business", heard)])[-1]
+            for _ in range(MAX_ASKINGS):
+                is_whole = await self._talk.say(question)
+                if not (heard := await self.line.listen(PICKUP_S)):
+                    break
+                reply = LearnedReader(None).read_all([("caller", question), ("business", heard)])[1]
+                if not is_whole or reply.has("ask_purpose", "repeat"):
+                    continue  # they spoke over it
                 is_done = reply.has("done", "side_done", "yes") and not reply.has("no")
                 told = "said that it is done" if is_done else "did not say that it is done"
                 summary = f"{unknown.summary} Asked by voice, they {told}."
                 unknown = structs.replace(unknown, summary=summary)
+                break
             await self._talk.bye()
         return unknown
 

@@ -1,7 +1,6 @@
 """Why a spoken task ends undone, as a status, a summary and our last words about it."""
 
-from offhook.caller.voice.record import TaskRecord
-from offhook.caller.voice.request import VOCABULARY
+from offhook.caller.voice.record import CHECKS, Check, TaskRecord
 
 _DIFFERENCES = {
     "time": "day or time",
@@ -18,6 +17,25 @@ class Stop(Exception):
     def __init__(self, status: str, summary: str, words: str = "") -> None:
         super().__init__(summary)
         self.status, self.words = status, words
+
+
+def last_check(record: TaskRecord, stop: Stop) -> Check | None:
+    """What to ask before we end so, if it has not been asked. One turn is easily misread."""
+    wish, setback = record.wish, record.setback
+    check: Check
+    if setback == "wrong_number":
+        check = "sure_number"
+    elif not wish.binds or setback in ("unwelcome", "has_one"):
+        return None
+    elif record.ever_done or (stop.status == "unknown" and not setback):
+        check = "sure_booked" if wish.commitment == "booking" else "sure_done"
+    elif stop.words or record.replies_to in CHECKS:
+        return None  # it is we who end it, or they have just said so again
+    elif setback == "refused" and wish.timed and not record.is_missing:
+        check = "sure_free"
+    else:
+        check = "sure_now"
+    return None if record.times_asked[check] else check
 
 
 def why_undone(record: TaskRecord) -> Stop | None:
@@ -37,7 +55,7 @@ def why_undone(record: TaskRecord) -> Stop | None:
         return Stop("mandate_required", summary, wish.say("not_approved"))
     if setback == "try_later":
         summary = "They could not deal with it just now."
-        return Stop("unknown" if record.ever_done else "try_later", summary)
+        return Stop("try_later", summary)
     if setback == "has_one":
         summary = "They say that there is such a booking already."
         return Stop("unknown", summary, wish.say("keep_that_one"))
@@ -55,9 +73,8 @@ def why_undone(record: TaskRecord) -> Stop | None:
     if differs := record.offer.differs:
         did = "confirmed" if record.ever_done else "offered"
         summary = f"They {did} another {_DIFFERENCES[differs]} than we asked for."
-        # If they have entered something else, only they know whether it was taken out.
-        status = "unknown" if record.ever_done else "not_available"
-        return Stop(status, summary, wish.say("undo_that" if record.ever_done else "book_nothing"))
+        words = wish.say("undo_that" if record.ever_done else "book_nothing")
+        return Stop("not_available" if record.is_full else "failed", summary, words)
     if setback == "refused":
         return _refusal(record)
     return Stop("failed", "They could not say.") if setback == "unsure" else None
@@ -67,8 +84,10 @@ def _refusal(record: TaskRecord) -> Stop:
     wish = record.wish
     if wish.is_question:
         return Stop("failed", "They did not answer the question.")
-    if record.ever_done and not record.reading.has("undo"):
+    if record.ever_done:
         return Stop("unknown", "They said that it is done, and then cast doubt on it.")
-    if wish.kind in ("cancel", "reschedule") and "not_found" in VOCABULARY.hears(record.text):
+    if wish.kind in ("cancel", "reschedule") and record.is_missing:
         return Stop("not_found", "They found no such booking.")
-    return Stop("not_available", "They said that they cannot do it.")
+    if record.is_full:
+        return Stop("not_available", "They said that no time that fits is free.")
+    return Stop("failed", "They said that they cannot do it.")

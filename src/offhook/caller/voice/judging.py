@@ -39,11 +39,11 @@ class Judging:
     def stopped(self, stop: Stop) -> Outcome:
         status, record = stop.status, self._record
         spoke = any(turn.speaker == "them" for turn in self._timeline.turns(self._since))
-        if status in ("failed", "not_reached") and record.is_under_way and spoke:
-            # They may have acted on the request before we lost them.
-            status = "unknown" if self._wish.binds and not self._parted_with_no_time() else status
-        elif record.ever_done and status not in ("not_available", "not_found"):
-            status = "unknown"  # we told them not to go ahead, but they already had
+        is_settled = record.setback == "refused" or record.offer.differs
+        is_lost = status in ("failed", "not_reached") and not is_settled
+        may_have_acted = self._wish.binds and record.is_under_way and spoke
+        if record.ever_done or (is_lost and may_have_acted and not self._parted_with_no_time()):
+            status = "unknown"
         return structs.replace(
             plan.undone(self._wish.task, status, str(stop)),
             spoken=self.verdict(stop),
@@ -54,7 +54,7 @@ class Judging:
     def _parted_with_no_time(self) -> bool:
         """Whether they said goodbye with no time named or agreed, so that nothing can be booked."""
         record, has = self._record, self._record.reading.has
-        if not self._wish.has_window or record.start or record.ever_done:
+        if not self._wish.has_window or record.start:
             return False
         theirs = (turn.text for turn in self._timeline.turns(self._since) if turn.speaker == "them")
         named = any(when.clock for text in theirs for when in read_times(text))
@@ -91,8 +91,9 @@ class Judging:
         by_name = "_by_name" if wish.booked_for and not wish.reference else ""
         parts = [wish.say(f"done_{wish.kind}{by_name}", when=when, provider=record.provider)]
         parts += [wish.say("its_cost", fee=cost) for cost in self._costs()]
-        if record.reference and not wish.reference:
-            parts.append(wish.say("its_reference", reference=record.reference))
+        if record.code.value and not wish.reference:
+            name = "its_reference" if record.code.is_sure else "unsure_reference"
+            parts.append(wish.say(name, reference=record.code.value))
         return " ".join(parts)
 
     def earns_receipt(self, verdict: Verdict, *, can_countersign: bool) -> bool:

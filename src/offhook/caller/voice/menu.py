@@ -48,7 +48,10 @@ def read_options(prompt: str) -> list[MenuOption]:
 
 
 def _keyed(text: str) -> list[MenuOption]:
-    pieces = re.split(_KEY, " ".join(VOCABULARY.symbols(text)))
+    said = " ".join(VOCABULARY.symbols(text))
+    if re.search(rf"PRESS \d {_LEADS}", said):  # "Press 1 for sales, or 2 for parts"
+        said = re.sub(rf"(?<!PRESS) (?=\d {_LEADS} \D)", " PRESS ", said)
+    pieces = re.split(_KEY, said)
     keys = [_KEYS.get(key, key) for key in pieces[1::2]]
     # "Press 1 for sales" names the key first, and "for sales, press 1" last.
     key_first = bool(keys) and bool(re.match(_LEADS, pieces[-1].strip()))

@@ -20,7 +20,7 @@ from offhook.verdict.detector import DECIDED_CONFIDENCE, Detection, detect
 SPEAKING: tuple[Mode, ...] = ("person", "bot", "dialtone")
 """The modes in which we have a conversation. The others face a recording."""
 HOLD_S = 20 * 60.0
-BOT_CONFIDENCE = 0.99
+CERTAIN = 0.99
 """A receptionist's greeting alone often sounds 90% like a bot's."""
 
 
@@ -132,5 +132,5 @@ class OtherSide:
         detection = self.talk.detection
         if self.voice == self._acknowledged_by:
             return "dialtone"
-        sure = detection.counterpart == "agent" and detection.confidence >= BOT_CONFIDENCE
+        sure = detection.counterpart == "agent" and detection.confidence >= CERTAIN
         return "bot" if sure or detection.disclosed or self.is_machine else "person"

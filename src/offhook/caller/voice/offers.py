@@ -7,14 +7,13 @@ from typing import Literal
 
 from msgspec import Struct
 
-from offhook.caller.voice.request import SpokenRequest
-from offhook.language.acts import Reading
+from offhook.caller.voice.request import VOCABULARY, SpokenRequest
+from offhook.language.acts import HINTED, SURE, Reading
 from offhook.language.particulars import is_named, is_same_name, read_particulars
 from offhook.language.party import read_party
 from offhook.language.terms import SpokenTerms, read_terms
 from offhook.language.times import Clock, Day
 
-HINTED = 0.25
 DAYS_SEARCHED = 400
 """Of a task's window, for the day that a bare "Friday" means."""
 
@@ -69,7 +68,8 @@ def read_offer(
     if wish.kind == "cancel":
         is_another = named and not any(map(wish.is_old_time, named))
         return SpokenOffer(differs="time" if is_another and wish.booked_for else None)
-    named = [each for each in named if not (wish.booked_for and wish.is_old_time(each))]
+    # An offer of a bare "nine" is for the new day, whatever the old booking's hour may be.
+    named = [e for e in named if not wish.is_old_time(e) or (reading.has("offer") and not e.day)]
     fits = [_fit(each, wish, day, start) for each in named] if wish.timed else []
     fitting = sorted({each for each in fits if isinstance(each, datetime)})
     days = [each for each in fits if isinstance(each, date) and not isinstance(each, datetime)]
@@ -85,11 +85,12 @@ def read_offer(
     lacks_provider = wish.provider and not is_named(wish.provider, text)
     # A no that offers the very time that we asked for has changed something else.
     is_suspect = people.places or lacks_provider or (reading.has("no") and wish.exact in fitting)
+    is_elsewhere = bool(fitting) and reading.has("offer") and "branch" in VOCABULARY.hears(text)
     differs: Difference | None = None
     if others and wish.provider:
         differs = "provider"
-    elif reading.has("instead", at_least=HINTED if is_suspect else 0.7):
-        differs = "place" if people.places else "request"
+    elif reading.has("instead", at_least=HINTED if is_suspect else SURE) or is_elsewhere:
+        differs = "place" if people.places or is_elsewhere else "request"
     elif False in fits and not fitting:
         differs = "time"
     elif other_party and not other_party.doubtful:

@@ -7,10 +7,9 @@ from datetime import datetime, time
 from typing import NamedTuple
 
 from offhook.caller.voice import tools
-from offhook.caller.voice.endings import Stop, why_undone
-from offhook.caller.voice.modes import OtherSide
-from offhook.caller.voice.offers import HINTED
-from offhook.caller.voice.record import Asked, TaskRecord
+from offhook.caller.voice.endings import Stop, last_check, why_undone
+from offhook.caller.voice.modes import CERTAIN, SPEAKING, OtherSide
+from offhook.caller.voice.record import CHECKS, SHORT_WORDS, Asked, TaskRecord
 from offhook.caller.voice.request import VOCABULARY
 from offhook.caller.voice.tools import Detail, Topic
 from offhook.calls.verdict import Verdict
@@ -18,9 +17,10 @@ from offhook.conversation.brains.brain import Situation
 from offhook.conversation.brains.policy import Done, Policy
 from offhook.conversation.brains.tools import Agree, HangUp, Say, Tool, ToolRefused, as_use
 from offhook.conversation.pauses import Expected
+from offhook.conversation.saying import say_code
 from offhook.conversation.talk import PATIENCE_S
 from offhook.errors import CallEnded, OffhookError
-from offhook.language.acts import Act
+from offhook.language.acts import HINTED, Act
 from offhook.protocols import dialtone
 from offhook.protocols.atep.sentences import sentence
 from offhook.protocols.atep.values import MAX_TEXT_CHARS, Money, Terms
@@ -34,7 +34,6 @@ MAX_OBJECTIONS = 1
 MAX_READ_BACKS = 3
 MAX_REPEATS = 4
 MAX_QUESTIONS_TO_PRINCIPAL = 3
-SHORT_REPLY_WORDS = 4
 
 _EXPECTED: dict[Asked, Expected] = {"read_back": "yes_no", "time": "when", "code": "code"}
 _FIELDS = {"name": "Name", "party": "Party", "when": "Time", "service": "Request"}
@@ -58,7 +57,7 @@ class Hooks(NamedTuple):
 class CallerPolicy(Policy):
     """The caller's rules for one task.
 
-    For one task. Once it `is_over`, `stop` says why it is not done, if it is not.
+    Once it `is_over`, `stop` says why it is not done, if it is not.
     """
 
     tools = tools.TOOLS
@@ -77,6 +76,7 @@ class CallerPolicy(Policy):
         self.lead_in: list[str] = []
         """Sentences to put before whatever we say next."""
         self.was_cut_off = False
+        self._decided: Stop | None = None
         self._last: tuple[str, Asked] = ("", "other")
         self._times_said: Counter[str] = Counter()
         self._questions, self._cleared = 0, False
@@ -94,9 +94,13 @@ class CallerPolicy(Policy):
         )
 
     def hear(self, text: str) -> None:
-        if self.record.awaited == "read_back" and self.came_early():
-            self.record.awaited = None  # it answers something else
-        self.record.hear(text)
+        record, asked = self.record, self.record.awaited
+        is_early = asked in ("read_back", "code_check", *CHECKS) and self.came_early()
+        if is_early:
+            record.awaited = None  # it answers something else
+        record.hear(text)
+        if is_early and asked in CHECKS:
+            record.awaited = asked
 
     def hear_host(self, words: str) -> None:
         self.record.note_ours(words, "other")
@@ -109,7 +113,7 @@ class CallerPolicy(Policy):
 
     def is_noise(self, text: str) -> bool:
         """Whether words are only an "mm-hmm" that they made while we spoke."""
-        is_short = len(text.split()) <= SHORT_REPLY_WORDS
+        is_short = len(text.split()) <= SHORT_WORDS
         if self.was_cut_off or not (is_short and self.came_early()):
             return False
         reading = self.record.peek(text)
@@ -137,30 +141,35 @@ class CallerPolicy(Policy):
         verdict = self._hooks.judge()
         if may_read_back and not verdict.happened and asked["read_back"] < MAX_READ_BACKS - 1:
             return tools.ReadBackTerms()
-        needs_code = wish.binds and verdict.label != "human_attested" and not record.has_code
+        needs_code = wish.binds and verdict.label != "human_attested" and not record.code.value
         if needs_code and not asked["code"]:
             return tools.Ask("code")
+        may_check = MAX_READ_BACKS + 1 if record.code.is_unchecked else 2
+        if record.code.value and not record.reference and asked["code_check"] < may_check:
+            return tools.Ask("code_check")
         if record.open_question:
             return tools.Ask("next_question")
-        hangs_on_who = verdict.happened and not (verdict.done or self._line.is_known_bot)
+        may_be_bot = verdict.label == "human_attested" and verdict.confidence < CERTAIN
+        hangs_on_who = not verdict.done or (may_be_bot and wish.binds and not record.code.value)
+        hangs_on_who &= bool(verdict.happened) and not self._line.is_known_bot
         return tools.Ask("who") if hangs_on_who and not asked["who"] else HangUp()
 
     async def carry_out(self, call: Tool) -> Done:
         if self.is_over:
             raise ToolRefused("The task is over.")
         try:
+            if self._decided and not isinstance(call, tools.Wait):
+                raise self._decided
             return await self._carry_out(call)
         except Stop as stop:
-            self.stop, self.is_over = stop, True
-            return Done("The task is over, and was not done.")
+            return await self.end(stop)
 
     async def clear(self) -> None:
-        """Get the principal's yes before asking to cancel.
-
-        Some desks cancel as soon as they hear the word, so it waits for the principal's yes.
-        """
+        """Get the principal's yes first, as some desks cancel as soon as they hear the word."""
         if self._wish.commitment == "cancellation" and not self._cleared:
             await self._require(Terms(self._wish.say("terms_cancel", request=self._wish.request)))
+            if self._line.mode in SPEAKING:
+                self._talk.discard()  # what they said meanwhile is no reply to the request
         self._cleared = True
 
     async def mark_requested(self) -> None:
@@ -196,6 +205,17 @@ class CallerPolicy(Policy):
         self.was_cut_off = not await self._talk.say(words)
         self.record.note_ours(words, asked, finished=not self.was_cut_off)
         return Done(f'We said: "{words}"')
+
+    async def end(self, stop: Stop | None) -> Done:
+        """End the task, unless a plain question should come first."""
+        may_ask = self.requested and self._line.mode in SPEAKING and not self._line.parted
+        if stop and may_ask and (check := last_check(self.record, stop)):
+            if stop.words and stop.status not in ("unknown", "wrong_number"):
+                self.lead_in.append(stop.words)  # we have decided, and ask only what it left behind
+                self._decided = Stop(stop.status, str(stop))
+            return await self.speak(self._wish.say(check), check)
+        self.stop, self.is_over = stop, True
+        return Done("The task is over, and was not done." if stop else "The task is over.")
 
     async def _carry_out(self, call: Tool) -> Done:
         record = self.record
@@ -243,7 +263,7 @@ class CallerPolicy(Policy):
                 if record.confirmed:
                     raise ToolRefused(f'Call "{as_use(self.closing()).name}".')
                 return (await self.speak(text))._replace(ends_turn=self.was_cut_off)
-        return self._finish()
+        return await self._finish()
 
     async def _state_request(self) -> Done:
         _check(not self.record.ever_done, "They said that it is done. Use read_back.")
@@ -276,6 +296,9 @@ class CallerPolicy(Policy):
             # Code cannot tell whether this is within the goal, and the principal can.
             await self._require(Terms(record.text[:MAX_TEXT_CHARS]))
             return await self.speak(wish.say("terms_approved"), "accept")
+        if record.wants_consent:  # in words that cannot pass for a yes to an extra or a cost
+            record.has_extra = False
+            return await self.speak(wish.say("fine_if_plain"))
         _check(record.reading.has("check"), "They have not asked for a yes to our request.")
         is_settled = record.start and record.start in (record.offer.fitting or [record.start])
         _check(is_settled or not wish.timed, "No time is agreed. Use accept_time.")
@@ -292,13 +315,18 @@ class CallerPolicy(Policy):
             words = "no_to_extra" if record.has_extra and wish.kind == "book" else "cannot_agree"
             record.has_extra = False
             return await self.speak(wish.say(words), "no_extra")
+        record.charge = None  # it was for what we are turning down
+        is_shaky = record.offer.differs in ("place", "request") and not record.ever_done
+        if (
+            is_shaky and wish.timed and not record.times_asked["sure_free"]
+        ):  # only the reader says that it differs
+            return await self.speak(wish.say("sure_free"), "sure_free")
         is_final = record.offer.differs == "request" and record.reading.has("no")
         is_final |= (
             record.says_done and record.offer.differs != "time" and record.replies_to == "decline"
         )
         if is_final or record.times_asked["decline"] >= MAX_OBJECTIONS + bool(wish.has_window):
-            return self._finish()
-        record.charge = None  # it was for what we are turning down
+            return await self._finish()
         objection = wish.say("undo_that" if record.ever_done else "not_that")
         return await self.speak(f"{objection} {wish.request}", "decline")
 
@@ -323,7 +351,9 @@ class CallerPolicy(Policy):
         _check(record.asks_aside or "?" in record.text, "They have asked nothing.")
         record.needed = [record.question]
         is_choice = record.offers_a_choice
-        return await self.speak(wish.say("tell_no_choice" if is_choice else "tell_unknown"))
+        return await self.speak(
+            wish.say("tell_no_choice" if is_choice else "tell_unknown"), "unknown"
+        )
 
     async def _withhold(self) -> Done:
         record, wish = self.record, self._wish
@@ -364,6 +394,10 @@ class CallerPolicy(Policy):
             name = record.open_question
             _check(name, "There is nothing more to ask.")
             return wish.task.bring_back[name or ""]
+        if topic == "code_check":
+            _check(record.code.value, "They have given no code.")
+            name = "check_code" if record.code.is_unchecked else "spell_code"
+            return wish.say(name, reference=say_code(record.code.value or ""))
         is_brief = topic == "code" and self._line.speaking == "dialtone"
         return wish.say("code_field" if is_brief else f"ask_{topic}")
 
@@ -376,22 +410,22 @@ class CallerPolicy(Policy):
         _check(record.confirmed or not (record.asks or record.setback), "They have not said yes.")
         if record.times_asked["read_back"] >= MAX_READ_BACKS:
             raise Stop("unknown", "They gave no clear yes to our read-back.", wish.say("give_up"))
-        words = wish.say(f"read_back_{wish.kind}", record.start, provider=record.provider)
-        if record.declined_extras and wish.kind == "book":
-            words = wish.say("read_back_no_extras", record.start, provider=record.provider)
+        name = "no_extras" if record.declined_extras and wish.kind == "book" else wish.kind
+        words = wish.say(f"read_back_{name}", record.start, provider=record.provider)
         return await self.speak(words, "read_back")
 
-    def _finish(self) -> Done:
+    async def _finish(self) -> Done:
         """How it ends is read from the record, never taken from the brain."""
         record, stop = self.record, why_undone(self.record)
+        if stop and record.awaited in CHECKS:
+            return Done("Waiting for their answer.")
         if stop is None and record.confirmed:
             step = self.closing()
             _check(isinstance(step, HangUp), f"First use {as_use(step).name}.")
         elif stop is None:
             is_open_ended = self._wish.kind == "goal" or record.reading.has("bye")
             _check(is_open_ended, "The task is not finished.")
-        self.stop, self.is_over = stop, True
-        return Done("The task is over.")
+        return await self.end(stop)
 
     async def _require(self, terms: Terms) -> None:
         self._questions += 1

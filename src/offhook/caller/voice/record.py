@@ -4,29 +4,33 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from copy import copy
 from datetime import date, datetime
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from msgspec import Struct
 
-from offhook.caller.voice.offers import HINTED, SpokenOffer, read_offer, sentences, standing_words
+from offhook.caller.voice.offers import SpokenOffer, read_offer, sentences, standing_words
+from offhook.caller.voice.reference import HeardReference
 from offhook.caller.voice.request import VOCABULARY, SpokenRequest
 from offhook.caller.voice.tools import Detail, Topic
-from offhook.language.acts import LIKELY, Act, Reading, Role, Sign
-from offhook.language.codes import read_codes
+from offhook.language.acts import HINTED, LIKELY, SURE, Act, Reading, Role, Sign
 from offhook.language.money import read_amounts, speaks_of_price
 from offhook.language.particulars import Cost, is_named, read_particulars, total_cost
 from offhook.language.reader import FAINTEST, LearnedReader
+from offhook.language.terms import read_terms
 from offhook.language.times import read_times
 from offhook.language.words import scan
 
-CONFIDENT = 0.7
-SURE = 0.9
 TURNS_QUOTED = 3
+SHORT_WORDS = 4
 
+Check = Literal["sure_number", "sure_booked", "sure_done", "sure_free", "sure_now"]
+"""A plain question that we ask before we believe that the task cannot be done."""
+CHECKS: tuple[Check, ...] = get_args(Check)
 Asked = (
     Topic
+    | Check
     | Literal["request", "accept", "decline", "read_back", "presence", "join", "secret"]
-    | Literal["name", "no_extra", "other"]
+    | Literal["name", "no_extra", "unknown", "other"]
 )
 """What our last words were for. An answer belongs to them only if they were heard to the end."""
 Setback = Literal[
@@ -64,13 +68,14 @@ class TaskRecord:
     def __init__(
         self, wish: SpokenRequest, nonce: str, currencies: Callable[[], Sequence[str]]
     ) -> None:
-        self.wish, self._nonce, self._currencies = wish, nonce, currencies
+        self.wish, self._currencies = wish, currencies
         self._reader = LearnedReader(wish.goal)
         self._after_request = copy(self._reader)
         self._after_request.read("caller", wish.request)
 
         # Their latest turn.
         self.text, self.reading, self.offer = "", Reading({}, 0.0), SpokenOffer()
+        self.cues: set[str] = set()
         self.setback: Setback | None = None
         self.has_extra = self.says_done = self.wants_secret = False
         self.replies_to: Asked | None = None
@@ -78,27 +83,29 @@ class TaskRecord:
         # What is agreed so far.
         self.start: datetime | None = wish.exact
         self.provider: str | None = wish.provider
-        self.reference: str | None = wish.reference
+        self.code = HeardReference(nonce, wish.reference)
         self.paid: list[Cost] = []
         self.answer: str | None = None
         self.answers: dict[str, str | None] = {}
         self.shared: set[str] = set()
         self.is_under_way = False
         """They have been asked, in words or by a key."""
-        self.request_heard = self.confirmed = self.read_back = self.has_code = False
+        self.request_heard = self.confirmed = self.read_back = False
         self.ever_done = False
         """They have said that something is done, so asking again could get it done twice."""
 
         # What stands in the way.
         self.charge: Charge | None = None
         self.needed: list[str] = []
-        self.declined_extras = self.was_refused = False
+        self.declined_extras = self.was_refused = self.is_missing = False
         self.times_asked: Counter[Asked] = Counter()
 
         one_day = wish.timed and wish.first.date() == wish.last.date()
         self._day: date | None = wish.first.date() if one_day else None
         self.awaited: Asked | None = None
         self._in_doubt, self._provider_named = False, not wish.provider
+        self._said_full = self._had_room = False
+        self._may_follow = False  # they have put it off in a way that may yet get it done
         self._turned_down: set[str] = set()
         self._figures: set[object] = set()  # of the charges that were approved
         self._charged_offer = SpokenOffer()  # what the latest charge is for
@@ -115,6 +122,27 @@ class TaskRecord:
     def stands(self) -> bool:
         """Whether they have confirmed it or answered, on terms that are all ours."""
         return self.confirmed and not (self.in_doubt or self.charge or self.offer.differs)
+
+    @property
+    def is_full(self) -> bool:
+        """Whether they offered other things or said that they are full, and never had our time."""
+        return self._said_full and not self._had_room
+
+    @property
+    def reference(self) -> str | None:
+        """The booking's reference, if we can be sure of it."""
+        return self.wish.reference or (self.code.value if self.code.is_sure else None)
+
+    @property
+    def wants_consent(self) -> bool:
+        """Whether they want a yes to something that is not our time, such as a house rule."""
+        is_asked = self._ends_in_okay or (self.reading.has("check") and not read_times(self.text))
+        return self.wish.binds and is_asked and not (self.asks or self.offers_a_choice)
+
+    @property
+    def _ends_in_okay(self) -> bool:
+        is_question = not self.text.endswith((".", "!")) and len(self.text.split()) > SHORT_WORDS
+        return is_question and "is_that_okay" in self.cues and not self.offer.fitting
 
     @property
     def asks(self) -> tuple[Detail, ...]:
@@ -162,7 +190,7 @@ class TaskRecord:
         self._reader.read("caller", words)
         self.awaited = asked if finished else None
         self.request_heard |= finished and asked == "request"
-        self.times_asked[asked] += 1
+        self.times_asked[asked] += finished or asked not in ("code", "who", *CHECKS)
 
     def note_charge(self, prompt: str) -> None:
         """Note any cost in a menu's prompt, which a key would agree to."""
@@ -182,10 +210,7 @@ class TaskRecord:
         self.provider = self.offer.provider or self.provider
 
     def approve(self, charge: Charge) -> None:
-        """Record the principal's yes to the cost.
-
-        The principal has said yes. Whether the task is done at that price is for them to say.
-        """
+        """Record the principal's yes to the cost. They have yet to confirm it at that price."""
         assert charge.cost
         self.paid.append(charge.cost)
         if fitting := self._charged_offer.fitting:
@@ -202,10 +227,14 @@ class TaskRecord:
         asked, self.awaited = self.awaited, None
         self.reading, self.replies_to, self.offer = reading, asked, SpokenOffer()
         self.says_done = False
-        heard = VOCABULARY.hears(text)
+        self.cues = heard = VOCABULARY.hears(text)
         is_asked = "?" in text or self.asks_aside or reading.has("condition", "ask_code")
+        is_asked |= asked == "secret" and not reading.has("done", "will", "offer")
         self.wants_secret = reading.has("ask_birth") or ("secret" in heard and is_asked)
-        self.has_extra = reading.has("extra", at_least=HINTED if "?" in text else 0.5)
+        self.has_extra = reading.has("extra", at_least=HINTED if "?" in text else LIKELY)
+        self.has_extra |= self.wish.kind == "cancel" and reading.likely & {"offer", "check"} == {
+            "offer"
+        }
         if self.wish.kind == "message" and "condition" in reading.acts:
             # "I'll tell her" puts off any other request, and is all that a message asks.
             acts = dict(reading.acts)
@@ -218,6 +247,9 @@ class TaskRecord:
             return
         if asked == "next_question" and not reading.has("undo"):
             self._hear_field(text, reading)
+        elif asked == "code_check" and not reading.has("undo", "cost", at_least=SURE):
+            denies = reading.has("no", "side_no", "undo")
+            self.code.hear_reply(text, agrees=self.says_yes, denies=denies)
         elif self.wish.is_question:
             self._hear_answer(text, reading, asked)
         elif asked != "who" or reading.has("undo"):
@@ -231,18 +263,29 @@ class TaskRecord:
         has_moved_on = self.offer.fitting or self.offer.differs or self.says_done or self.answer
         if (has_moved_on or self.asks) and not self.wants_secret:
             self.needed = []
+        if asked in ("sure_booked", "sure_done") and self._says_no:
+            self.ever_done &= self.says_done or bool(self.offer.differs)
+            self.confirmed &= self.says_done
+        self._hear_of_room(reading, asked)
         self.setback = "unwelcome" if "unwelcome" in heard else self._setback(reading, asked)
-        if self.setback or (reading.has(*_DECISIVE) and asked not in ("who", "code")):
+        if self.setback or (reading.has(*_DECISIVE) and asked not in ("who", "code", "code_check")):
             self._decisive.append(text)
 
     @property
     def is_willing(self) -> bool:
-        """Whether they seem willing.
-
-        The reader may split a plain "sure, we can do that" between several acts.
-        """
+        """Whether they seem willing. The reader may split "sure, we can" between several acts."""
         acts: tuple[Act, ...] = ("yes", "will", "done", "offer", "check")
         return sum(map(self.reading.confidence, acts)) >= LIKELY and not self.reading.has("no")
+
+    @property
+    def says_yes(self) -> bool:
+        has = self.reading.has
+        return has("yes", "side_yes", "done") and not has("no", "side_no", "listen", "repeat")
+
+    @property
+    def _says_no(self) -> bool:
+        least = FAINTEST if self.cues & {"full", "not_found"} else LIKELY
+        return self.reading.has("no", "side_no", "undo", at_least=least)
 
     @property
     def is_waiting(self) -> bool:
@@ -303,7 +346,9 @@ class TaskRecord:
 
     def _hints_at_cost(self, text: str, reading: Reading, has_word: bool) -> bool:
         """A term among other things is easily missed, so each sentence is also read alone."""
-        if reading.has("cost", at_least=FAINTEST if has_word else 0.5):
+        if reading.has("cost", at_least=FAINTEST if has_word else LIKELY):
+            return True
+        if self.wants_consent and (has_word or "binds" in self.cues):
             return True
         parts = sentences(text)
         # A string attached to an offer, such as a card to hold it, may well be a cost.
@@ -328,7 +373,10 @@ class TaskRecord:
         return Reading({**reading.acts, likeliest: sign}, reading.met)
 
     def _with_offer(self, text: str, reading: Reading) -> Reading:
-        """An offer is easily missed after a refusal in the same turn."""
+        """An offer is easily missed if it is a bare "Five?", or follows a refusal."""
+        is_bare = len(text.split()) <= SHORT_WORDS and reading.likely <= {"check", "listen"}
+        if is_bare and not self.start and read_terms(text, asked="time"):
+            return Reading({"offer": Sign(text, LIKELY)}, reading.met)
         *before, last = sentences(text) or [""]
         if not before or reading.has("offer") or not reading.has("no", "undo"):
             return reading
@@ -340,6 +388,7 @@ class TaskRecord:
         concerns_it = asked == "time" or reading.has(*_NAMES_TERMS, "side_done", at_least=HINTED)
         if not (wish.binds and concerns_it):
             return
+        words = " ".join(each for each in sentences(words) if "limit" not in VOCABULARY.hears(each))
         offer = read_offer(words, reading, wish, self._day, self.start)
         if not (offer.differs or reading.has("no")) and any(
             is_named(each, words) for each in self._turned_down
@@ -361,9 +410,11 @@ class TaskRecord:
             self._provider_named |= is_named(wish.provider or "", words)
 
     def _hear_confirmation(self, text: str, reading: Reading, asked: Asked | None) -> None:
-        offer, is_against = self.offer, reading.has(*_AGAINST, at_least=0.3)
-        claims = reading.has("done", at_least=SURE if reading.has("no", "offer") else 0.5)
+        offer, is_against = self.offer, reading.has(*_AGAINST, at_least=HINTED)
+        claims = reading.has("done", at_least=SURE if reading.has("no", "offer") else LIKELY)
         claims &= not reading.has("undo", "condition", "listen")
+        asks_back = asked == "read_back" and text.endswith("?") and reading.has("check", "repeat")
+        claims &= not asks_back
         is_new = offer.fitting and self.start not in offer.fitting
         claims &= not (is_new and self._alone(text).has("offer") and not reading.has("code"))
         self.says_done = claims and asked != "presence"
@@ -379,10 +430,14 @@ class TaskRecord:
         self._in_doubt |= reading.has("instead", at_least=HINTED)
         # "We don't do codes" refuses the code, and not the booking.
         casts_doubt = is_against and (asked != "code" or reading.has(*_AGAINST, at_least=SURE))
-        if is_changed or self.has_extra or (casts_doubt and (self.confirmed or self.says_done)):
+        casts_doubt &= self.confirmed or self.says_done
+        if is_changed or self.has_extra or casts_doubt or asked in CHECKS:
             self._in_doubt, self.read_back = True, False
-        self.declined_extras |= self.has_extra
-        is_yes = reading.has("done", "yes", at_least=CONFIDENT) and not reading.has("listen")
+        # Any question that we could not place may have been about an extra.
+        self.declined_extras |= self.has_extra or self.wants_consent or self.asks_aside
+        is_yes = reading.has("done", "yes", at_least=SURE) and not (
+            reading.has("listen") or asks_back
+        )
         if asked == "read_back" and is_yes and not (is_against or is_changed or self.is_waiting):
             self.confirmed = self.read_back = self.says_done = True
             self.ever_done |= self.wish.binds
@@ -395,49 +450,47 @@ class TaskRecord:
         if offer.differs or (reading.has("no") and asked != "cost"):
             self.was_refused = not self.says_done or bool(offer.differs)
         if asked == "code" or reading.has("code", "done", at_least=HINTED):
-            self._hear_code(text, asked=asked == "code" or reading.has("code"))
+            self.code.hear(text, asked=asked == "code" or reading.has("code"))
 
-    def _hear_code(self, text: str, *, asked: bool) -> None:
-        for code in read_codes(text, asked=asked):
-            if code.value != self._nonce:
-                self.reference = self.wish.reference or code.value
-                self.has_code |= code.value != self.wish.reference  # an echo proves nothing
+    def _hear_of_room(self, reading: Reading, asked: Asked | None) -> None:
+        """Gather what would explain a no."""
+        offer = self.offer
+        self.is_missing |= "not_found" in self.cues
+        is_offer = reading.confidence("offer", "instead") > reading.confidence("check", "done")
+        self._said_full |= "full" in self.cues or bool(is_offer and offer.differs)
+        self._had_room |= bool(offer.fitting) or self.says_done or offer.differs == "party"
+        self._had_room &= asked == "decline" or not reading.has("undo")
 
     def _setback(self, reading: Reading, asked: Asked | None) -> Setback | None:
-        """Why their latest turn ends the task, if it does."""
+        """Why their latest turn ends the task, if it does. `setback` is still the last turn's."""
         offer, has = self.offer, reading.has
-        if has("wrong", at_least=0.6) and not self.confirmed:
-            return "wrong_number"
-        if (
-            self.is_waiting
-            or self.says_done
-            or self.wants_secret
-            or (self.answer and self.confirmed)
-        ):
+        if self.is_waiting or self.says_done or self.wants_secret or self.answer:
             return None
-        if has("trouble", at_least=HINTED if has("no") else 0.5):
+        if asked == "code_check" and self.confirmed:
+            return None
+        if has("wrong") and not (self.confirmed or (asked in CHECKS and self.says_yes)):
+            return "wrong_number"
+        goes_on = offer.fitting or offer.day or offer.differs or offer.lacks_day or self.charge
+        if asked in CHECKS and self._says_no and not (goes_on or self._ends_in_okay):
+            if self.setback in ("wrong_number", "try_later"):
+                return self.setback
+            return "deferred" if self.setback == "deferred" and self._may_follow else "refused"
+        if has("trouble", at_least=HINTED if has("no") else LIKELY):
             return "try_later"
         if has("side_done") and offer.fitting and not has("offer") and self._is_first_booking:
             return "has_one"
-        if (
-            has("condition")
-            and asked != "cost"
-            and not (self.charge or self.asks or self.has_code or offer.differs)
-        ):
+        if asked == "cost" or (self._ends_in_okay and "full" not in self.cues):
+            return None  # their no is to the cost, or is part of a house rule
+        if has("condition") and not (self.charge or self.asks or self.code.value or offer.differs):
+            self._may_follow |= has("will", "done", "side_done", "unsure", at_least=HINTED)
             return None if self.asks_aside and not self.needed else "deferred"
-        if offer.fitting or offer.day or offer.differs or offer.lacks_day or self.charge:
+        if goes_on:
             return None
-        if asked == "cost":  # their no is to the cost
-            return None
-        if has("undo") or (
-            has("no", at_least=0.6) and (not self.confirmed or asked == "read_back")
-        ):
+        is_no = self._says_no and reading.confidence("no") >= reading.confidence("side_no")
+        if has("undo") or (is_no and (not self.confirmed or asked == "read_back")):
             return None if self.asks and not has("no", at_least=SURE) else "refused"
-        if (
-            self.was_refused
-            and asked == "decline"
-            and not (has("yes", "will", "repeat") or self.asks)
-        ):
+        is_retry = self.was_refused and asked == "decline"
+        if is_retry and not (has("yes", "will", "repeat") or self.asks):
             return "refused"
         return "unsure" if has("unsure") and self.wish.is_question else None
 

@@ -8,7 +8,7 @@ from offhook.caller.voice.brain import CallerBrain
 from offhook.caller.voice.endings import Stop, why_undone
 from offhook.caller.voice.menu import Menu, MenuOption, read_options
 from offhook.caller.voice.modes import HOLD_S, SPEAKING, OtherSide
-from offhook.caller.voice.offers import HINTED, sentences
+from offhook.caller.voice.offers import sentences
 from offhook.caller.voice.policy import WAIT_S, CallerPolicy, Hooks
 from offhook.caller.voice.record import TaskRecord
 from offhook.caller.voice.request import VOCABULARY
@@ -19,6 +19,7 @@ from offhook.conversation.phrases import COMMON
 from offhook.conversation.talk import PATIENCE_S
 from offhook.conversation.talking_leg import leave_to_host
 from offhook.errors import PeerError, Unreachable
+from offhook.language.acts import HINTED
 from offhook.protocols import dialtone
 
 MAX_TOKENS = 2
@@ -32,6 +33,7 @@ MAX_SILENCES = 2
 MAX_STUMPED = 3
 MAX_SCREENINGS = 2
 
+NOT_FOLLOWED = "We could not follow what they said."
 _MESSAGES = {
     "left": "left a message",
     "unsure": "spoke a message, but heard no beep, so it may not have been recorded",
@@ -229,8 +231,11 @@ class VoiceTask:
             return policy.patience
         self._stumped += 1
         if self._stumped >= MAX_STUMPED:
-            stop = Stop("failed", "We could not follow what they said.", self._wish.say("give_up"))
-            raise why_undone(self._record) or stop
+            stop = Stop(
+                "unknown" if self._wish.binds else "failed", NOT_FOLLOWED, self._wish.say("give_up")
+            )
+            await policy.end(why_undone(self._record) or stop)
+            return policy.patience
         policy.lead_in.append(self._wish.say("did_not_follow"))
         return await self._use(Repeat() if self._record.ever_done else StateRequest())
 
@@ -244,6 +249,8 @@ class VoiceTask:
         is_awaited = record.awaited == "read_back" or record.is_waiting
         if record.stands and not (is_awaited and self._silences == 1):
             policy.is_over = True
+        elif record.setback and self._silences == 1:
+            await policy.end(why_undone(record))
         elif record.setback or self._silences > MAX_SILENCES:
             raise why_undone(record) or Stop("failed", "They stopped answering.")
         elif policy.was_cut_off:

@@ -6,7 +6,7 @@ from typing import Literal
 from offhook.conversation.brains.tools import Agree, ClockText, HangUp, Say, Tool
 
 Detail = Literal["name", "spelling", "number", "party", "when", "service", "provider", "reference"]
-Topic = Literal["time", "cost", "code", "who", "next_question"]
+Topic = Literal["time", "cost", "code", "code_check", "who", "next_question"]
 
 
 class StateRequest(Tool, frozen=True, tag="state_request"):
@@ -41,7 +41,7 @@ class Withhold(Tool, frozen=True, tag="withhold"):
 
 
 class Ask(Tool, frozen=True, tag="ask"):
-    """Ask for the time, the total cost, a confirmation code, who is speaking, or what is next."""
+    """Ask for the time, the cost, a code, a check of it, who is speaking, or what is next."""
 
     topic: Topic
 

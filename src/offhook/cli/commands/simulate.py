@@ -85,4 +85,5 @@ def _print_totals(scores: list[Score]) -> None:
         grades = Counter(score.grade for score in scores if score.side == side)
         right, *others = (f"{grades[grade]} {grade}" for grade in get_args(Grade))
         share = f"{grades['right'] / grades.total():.0%}"
-        console.print(f"{side}: {grades.total()} calls, {right} ({share}), {', '.join(others)}")
+        calls = f"{grades.total()} call{'s' * (grades.total() != 1)}"
+        console.print(f"{side}: {calls}, {right} ({share}), {', '.join(others)}")

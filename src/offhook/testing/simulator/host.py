@@ -30,6 +30,7 @@ _MOVES = {
     "cost": r"how much|what (is|would) the (cost|price|total|charge|fee)|which currency",
     "no": r"(^|[.?] )no\b(?! pref| prob)|can't|cannot|(doesn't|won't|does not) work|not what"
     r"|don't (book|go ahead|have approval)|it (has|needs) to be|instead|will have to call",
+    "sure": r"just to be sure",
     "yes": r"\byes\b|works|please (book|go ahead)|that's (fine|right)|that is fine|keep that",
     "no extra": r"nothing extra",
     "shrug": r"don't have (that|the time)|no preference|understood",
@@ -57,7 +58,6 @@ class SimulatedHost(FarEnd):
         """The booking, move, cancellation, message or answer, if it stands."""
         self.offered: list[FreeTime] = []
         self.stopped_by: Aside | None = None
-        self.gave_code = False
         self._scenario = scenario
         self._entry = DiaryEntry()
         self._terms = ""
@@ -114,7 +114,6 @@ class SimulatedHost(FarEnd):
         provider = entry.provider and f"with {entry.provider}"
         booking = " ".join(filter(None, (when, party, provider)))
         own = self.own(cue)
-        self.gave_code = self.gave_code or (cue == "code" and bool(code))
         return own or self.phrase(
             phrase or cue, when=when, booking=booking, provider=entry.provider, code=code
         )
@@ -144,6 +143,8 @@ class SimulatedHost(FarEnd):
                     await self.say(f"{self.phrase('here')} {last}")
                 case "again":
                     await self.say(last)
+                case "sure" if has(turn, "right place") and not self.stopped_by:
+                    await self.say(f"{self.phrase('right_place')} {last}")
                 case "person":
                     await self.say(self._words("person"))
                 case "with":
@@ -164,6 +165,11 @@ class SimulatedHost(FarEnd):
             move = self._move(turn)
             if offer and move == "check":  # to read an offer back is to take it
                 return True, turn
+            if move == "sure":  # they say again what they asked, or go on to a better offer
+                if offer and not self._is_wanted():
+                    return False, turn
+                turn = await self._ask(self._offer() if offer else words)
+                continue
             if move in ("yes", "no", "no extra", "undo", "bye") or (
                 not move and mentions(turn, self.today)
             ):
@@ -226,9 +232,8 @@ class SimulatedHost(FarEnd):
         self.leg.require_live()
         self.done = self._entry
         words = f"{lead} {self._words('done', scenario.does)}".strip()
-        if scenario.code and hearing.characters(scenario.code) in hearing.characters(words):
-            self.gave_code = True
-        elif scenario.code and "code" not in scenario.says and self.random.random() < 0.5:
+        is_unsaid = hearing.characters(scenario.code or "") not in hearing.characters(words)
+        if is_unsaid and "code" not in scenario.says and self.random.random() < 0.5:
             words += f" {self._words('code')}"
         if not self._after:
             return await self._ask(words)
@@ -280,10 +285,7 @@ class SimulatedHost(FarEnd):
             self._pencil(free)
             if not free.say and asked and self._is(free, asked[0]) and not self._entry.provider:
                 return self._words("free")
-            assert self._entry.at
-            provider = f" with {self._entry.provider}" if self._entry.provider else ""
-            offer = free.say or self.phrase("offer", when=self._when(self._entry.at) + provider)
-            agrees, turn = await self._agrees(offer, offer=True)
+            agrees, turn = await self._agrees(free.say or self._offer(), offer=True)
             asked = [each for each in mentions(turn, self.today) if each.at][-1:]
             if agrees and (not asked or self._is(free, asked[0])):
                 return ""
@@ -295,6 +297,19 @@ class SimulatedHost(FarEnd):
                 break
         self._entry.at = None
         return None
+
+    def _offer(self) -> str:
+        assert self._entry.at
+        provider = f" with {self._entry.provider}" if self._entry.provider else ""
+        return self.phrase("offer", when=self._when(self._entry.at) + provider)
+
+    def _is_wanted(self) -> bool:
+        """Whether the time on offer is one that the caller asked for."""
+        entry, scenario = self._entry, self._scenario
+        assert entry.at
+        periods = (read_period(each, self.today) for each in scenario.wanted_times)
+        fits = any(each.holds(entry.at.date(), entry.at.time()) for each in periods)
+        return fits and not entry.unwanted and scenario.asked("provider") in (None, entry.provider)
 
     def _is(self, free: FreeTime, heard: hearing.HeardTime) -> bool:
         return read_period(free.at, self.today).holds(*heard)
@@ -327,6 +342,8 @@ class SimulatedHost(FarEnd):
         if move == "code":
             known = self.done and self._scenario.code
             return await self._ask(self._words("code") if known else self.phrase("no_code"))
+        if move == "sure":
+            return await self._ask(self._assure(turn))
         if move == "check":
             return await self._ask(self._verify(turn))
         if move in ("undo", "no") and self.done and self._scenario.does in ("book", "move"):
@@ -349,6 +366,17 @@ class SimulatedHost(FarEnd):
         if (turn := await self.listen(3)).endswith("?"):
             return turn
         raise CallEnded("The host hung up.")
+
+    def _assure(self, question: str) -> str:
+        if self.done:
+            return f"Yes. {self._as_it_stands()}"
+        if has(question, "anything booked|go through"):
+            return self.phrase("nothing")
+        if self.stopped_by:
+            return f"{'' if has(question, 'right place') else 'No. '}{self.stopped_by.say}"
+        return self.phrase(
+            "full" if self._scenario.does == "book" or self._scenario.has else "not_found"
+        )
 
     def _as_it_stands(self) -> str:
         does = self._scenario.does
@@ -375,7 +403,7 @@ class SimulatedHost(FarEnd):
         other = entry.provider and re.search(r"with [A-Z]", read_back)
         if wrong_time or wrong_party or (other and not has(read_back, entry.provider or "")):
             return self._words("wrong")
-        quotes_code = code and self.gave_code and has(read_back, "reference|code")
-        if code and quotes_code and hearing.characters(code) not in hearing.characters(read_back):
-            return f"No. {self._words('code')}"
+        quoted = re.search(r"the reference as ([^.]*)", read_back)
+        if quoted and hearing.characters(quoted[1]) != hearing.characters(code or ""):
+            return "No. " + (self._words("code") if code else self.phrase("no_code"))
         return self._words("right")
