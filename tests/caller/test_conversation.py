@@ -179,7 +179,7 @@ async def test_a_house_rule_gets_a_yes_that_covers_no_cost_and_no_extra(world, q
         (["No, it's B, not D.", "Yes."], "BK47"),
         (["No, the last one is a nine, not a seven.", "Yes."], "DK49"),
         (["No.", "B as in bravo, K as in kilo, 4, 7.", "Yes."], "BK47"),
-        (["Sorry, I can only help with bookings.", "Your confirmation code is D K 4 7."], "DK47"),
+        (["Is there anything else I can help with?", "Your confirmation code is D K 4 7."], "DK47"),
         (["No.", "Your confirmation code is D K 4 7."], None),
         ([], None),
     ],

@@ -369,7 +369,7 @@ async def test_a_person_at_a_business_with_a_card_is_called_in_its_terms(world):
             "fr",
             "Réserver une table pour deux vendredi à 19h30",
             [
-                "Allô, bonjour ?",
+                "Allô ? Euh, attendez, je cherche mon stylo. Voilà, allez-y.",
                 "Euh, à quel nom ?",
                 "C'est noté, vendredi 19h30.",
                 "Ouais, c'est ça.",
@@ -378,7 +378,12 @@ async def test_a_person_at_a_business_with_a_card_is_called_in_its_terms(world):
         (
             "es",
             "Reservar una mesa para dos el viernes a las 19:30",
-            ["¿Sí, dígame?", "Eh, ¿a qué nombre?", "Vale, queda reservado.", "Sí, eso es."],
+            [
+                "¿Diga? Uy, perdone, que no le oigo. Dígame.",
+                "Eh, ¿a qué nombre?",
+                "Vale, queda reservado.",
+                "Sí, eso es.",
+            ],
         ),
     ],
 )

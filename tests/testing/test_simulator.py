@@ -19,10 +19,13 @@ from offhook.testing.simulator.noise import misrecognize
 from tests.support.commands import ROOT
 
 FOLDER = ROOT / "evaluation/scenarios"
-SETS = [load(FOLDER / f"practice-{side}.toml", Scenarios) for side in ("reception", "caller")]
+SETS = [
+    load(FOLDER / f"practice-{side}.toml", Scenarios)
+    for side in ("reception", "caller", "caller-3")
+]
 PRACTICE = {each.id: each for scenarios in SETS for each in scenarios.all}
 NOW = SETS[0].now
-QUICK = ["c1", "c2", "c16", "c34", "c40", "h5", "h8", "h32"]
+QUICK = ["c1", "c2", "c16", "c34", "c40", "h5", "h8", "h32", "g59", "g67", "g69"]
 
 
 async def played(name, **changes):

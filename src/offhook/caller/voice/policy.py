@@ -21,6 +21,7 @@ from offhook.conversation.saying import say_code
 from offhook.conversation.talk import PATIENCE_S
 from offhook.errors import CallEnded, OffhookError
 from offhook.language.acts import HINTED, Act
+from offhook.language.times import read_times
 from offhook.protocols import dialtone
 from offhook.protocols.atep.sentences import sentence
 from offhook.protocols.atep.values import MAX_TEXT_CHARS, Money, Terms
@@ -208,11 +209,13 @@ class CallerPolicy(Policy):
 
     async def end(self, stop: Stop | None) -> Done:
         """End the task, unless a plain question should come first."""
-        may_ask = self.requested and self._line.mode in SPEAKING and not self._line.parted
+        may_ask = (
+            self.requested and self._line.mode in SPEAKING and self.record.replies_to != "join"
+        )
         if stop and may_ask and (check := last_check(self.record, stop)):
             if stop.words and stop.status not in ("unknown", "wrong_number"):
-                self.lead_in.append(stop.words)  # we have decided, and ask only what it left behind
-                self._decided = Stop(stop.status, str(stop))
+                self._decided = Stop(stop.status, str(stop))  # we ask only what is left of it
+                return await self.speak(stop.words, "decline")
             return await self.speak(self._wish.say(check), check)
         self.stop, self.is_over = stop, True
         return Done("The task is over, and was not done." if stop else "The task is over.")
@@ -317,9 +320,8 @@ class CallerPolicy(Policy):
             return await self.speak(wish.say(words), "no_extra")
         record.charge = None  # it was for what we are turning down
         is_shaky = record.offer.differs in ("place", "request") and not record.ever_done
-        if (
-            is_shaky and wish.timed and not record.times_asked["sure_free"]
-        ):  # only the reader says that it differs
+        is_shaky &= bool(wish.timed and read_times(record.text))  # only the reader says it differs
+        if is_shaky and not record.times_asked["sure_free"]:
             return await self.speak(wish.say("sure_free"), "sure_free")
         is_final = record.offer.differs == "request" and record.reading.has("no")
         is_final |= (

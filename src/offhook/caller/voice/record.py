@@ -75,6 +75,7 @@ class TaskRecord:
 
         # Their latest turn.
         self.text, self.reading, self.offer = "", Reading({}, 0.0), SpokenOffer()
+        self._text_before = ""
         self.cues: set[str] = set()
         self.setback: Setback | None = None
         self.has_extra = self.says_done = self.wants_secret = False
@@ -137,7 +138,8 @@ class TaskRecord:
     def wants_consent(self) -> bool:
         """Whether they want a yes to something that is not our time, such as a house rule."""
         is_asked = self._ends_in_okay or (self.reading.has("check") and not read_times(self.text))
-        return self.wish.binds and is_asked and not (self.asks or self.offers_a_choice)
+        is_new = not (self.replies_to == "accept" and self.question in self._text_before)
+        return self.wish.binds and is_asked and is_new and not (self.asks or self.offers_a_choice)
 
     @property
     def _ends_in_okay(self) -> bool:
@@ -220,7 +222,7 @@ class TaskRecord:
         self.charge, self.confirmed, self.read_back = None, False, False
 
     def hear(self, text: str) -> None:
-        self.text = text
+        self._text_before, self.text = self.text, text
         reading = self._with_offer(
             text, self._with_question(text, self._reader.read("business", text))
         )
@@ -249,7 +251,8 @@ class TaskRecord:
             self._hear_field(text, reading)
         elif asked == "code_check" and not reading.has("undo", "cost", at_least=SURE):
             denies = reading.has("no", "side_no", "undo")
-            self.code.hear_reply(text, agrees=self.says_yes, denies=denies)
+            if not (self.is_waiting or reading.has("repeat")):
+                self.code.hear_reply(text, agrees=self.says_yes, denies=denies)
         elif self.wish.is_question:
             self._hear_answer(text, reading, asked)
         elif asked != "who" or reading.has("undo"):
@@ -394,6 +397,8 @@ class TaskRecord:
             is_named(each, words) for each in self._turned_down
         ):
             offer = SpokenOffer(differs="request")
+        if asked == "sure_free" and self._said_full and reading.has("done") and not offer.fitting:
+            offer = SpokenOffer(differs="request")  # it may be a place on their waiting list
         is_aside = reading.confidence("side_done", "side_tell") > reading.confidence(*_NAMES_TERMS)
         if is_aside and asked != "time" and offer.differs in ("time", "party"):
             self._in_doubt = True
@@ -411,6 +416,7 @@ class TaskRecord:
 
     def _hear_confirmation(self, text: str, reading: Reading, asked: Asked | None) -> None:
         offer, is_against = self.offer, reading.has(*_AGAINST, at_least=HINTED)
+        was_done = self.ever_done
         claims = reading.has("done", at_least=SURE if reading.has("no", "offer") else LIKELY)
         claims &= not reading.has("undo", "condition", "listen")
         asks_back = asked == "read_back" and text.endswith("?") and reading.has("check", "repeat")
@@ -421,7 +427,8 @@ class TaskRecord:
         may_have = (offer.differs or asked == "decline") and reading.has(
             "done", "side_done", at_least=HINTED
         )
-        self.ever_done |= self.wish.binds and bool(self.says_done or may_have)
+        takes_back = reading.has("undo") and not (offer.fitting or offer.differs)
+        self.ever_done |= self.wish.binds and bool(self.says_done or may_have or takes_back)
         if self.says_done and offer.fitting and self.start not in offer.fitting:
             self.accept(offer.fitting[0])
         if self.says_done:
@@ -439,7 +446,10 @@ class TaskRecord:
             reading.has("listen") or asks_back
         )
         if asked == "read_back" and is_yes and not (is_against or is_changed or self.is_waiting):
-            self.confirmed = self.read_back = self.says_done = True
+            # If that is when they book it, they may not have listened for the provider.
+            self.read_back = was_done or not self.wish.provider
+            self._in_doubt |= not self.read_back
+            self.confirmed = self.says_done = True
             self.ever_done |= self.wish.binds
         self.confirmed |= self.says_done
         if offer.differs or (reading.has("undo") and not self.says_done):
@@ -468,7 +478,8 @@ class TaskRecord:
             return None
         if asked == "code_check" and self.confirmed:
             return None
-        if has("wrong") and not (self.confirmed or (asked in CHECKS and self.says_yes)):
+        is_wrong = has("wrong") or "wrong_number" in self.cues
+        if is_wrong and not (self.confirmed or (asked in CHECKS and self.says_yes)):
             return "wrong_number"
         goes_on = offer.fitting or offer.day or offer.differs or offer.lacks_day or self.charge
         if asked in CHECKS and self._says_no and not (goes_on or self._ends_in_okay):

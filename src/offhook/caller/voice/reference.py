@@ -3,6 +3,7 @@
 from offhook.language.codes import read_codes
 from offhook.language.words import bare_words, scan
 
+_ALSO_WORDS = ("a", "i", "one", "y")
 _SOUND_ALIKE = ("BCDEGPTVZ3", "MN", "FSX", "AHJK8", "IRY459", "QUW2", "LO0")
 
 
@@ -28,6 +29,7 @@ class HeardReference:
 
     def hear_reply(self, text: str, *, agrees: bool, denies: bool) -> None:
         """Their reply to our read-back of it, or to our request to spell it."""
+        agrees &= self.is_unchecked  # a yes to "could you spell it?" confirms nothing
         heard, self.is_unchecked = self.value or "", False
         if denies:
             self._denied.add(heard)
@@ -43,8 +45,8 @@ class HeardReference:
 
 def _corrected(code: str, text: str) -> str:
     """The code after a correction of one character, such as "B, not D" or "it's a nine"."""
-    said = {w.plain.upper() for w in scan(text).words if len(w.plain) == 1 and w.plain.isalnum()}
-    said = said - {"A", "I"} or said
+    words = [each for each in scan(text).words if each.written.lower() not in _ALSO_WORDS]
+    said = {each.plain.upper() for each in words if len(each.plain) == 1 and each.plain.isalnum()}
     if len(new := said - set(code)) != 1:
         return code
     right = new.pop()

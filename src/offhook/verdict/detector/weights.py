@@ -73,7 +73,7 @@ class Opinion:
         self._wording: Scores = (0.0, 0.0, 0.0)
         self._manner: Scores = (0.0, 0.0, 0.0)
         self._turns = 0
-        self._has_vouched = False
+        self._has_vouched = self._has_bots_pace = False
         self._parts: dict[str, Scores] = {}
         for utterance in utterances:
             self.add(utterance)
@@ -93,7 +93,9 @@ class Opinion:
             # One voice's turns are alike, so each further turn tells less.
             MANNER: _scaled(self._manner, self._weights.manner / sqrt(self._turns)),
         }
-        for name, value in self.voice.features().items():
+        features = self.voice.features()
+        self._has_bots_pace = features.get("brisk_pace", 0) < 0 < features.get("steady_delay", 0)
+        for name, value in features.items():
             if name in weights:
                 self._parts[name] = _scaled(weights[name], value)
         if self._has_vouched and self._firm_lead()[0] > 0:  # it tips a case, and never makes one
@@ -131,7 +133,13 @@ class Opinion:
 
     def _firm_lead(self) -> tuple[float, int]:
         """The log odds for a person without the signs that are cheap to fake, and against whom."""
-        firm = [part for name, part in self._parts.items() if name not in CHEAP_TO_FAKE]
+        # Plain words are easy to script, so they do not outweigh slow replies at a fixed delay.
+        cheap = CHEAP_TO_FAKE | {
+            name
+            for name in (WORDING, MANNER)
+            if self._has_bots_pace and self._parts[name][0] == max(self._parts[name])
+        }
+        firm = [part for name, part in self._parts.items() if name not in cheap]
         human, ivr, agent = _total([self._weights.bias, *firm])
         return human - max(ivr, agent), 1 if ivr > agent else 2
 
