@@ -416,7 +416,6 @@ class TaskRecord:
 
     def _hear_confirmation(self, text: str, reading: Reading, asked: Asked | None) -> None:
         offer, is_against = self.offer, reading.has(*_AGAINST, at_least=HINTED)
-        was_done = self.ever_done
         claims = reading.has("done", at_least=SURE if reading.has("no", "offer") else LIKELY)
         claims &= not reading.has("undo", "condition", "listen")
         asks_back = asked == "read_back" and text.endswith("?") and reading.has("check", "repeat")
@@ -446,8 +445,10 @@ class TaskRecord:
             reading.has("listen") or asks_back
         )
         if asked == "read_back" and is_yes and not (is_against or is_changed or self.is_waiting):
-            # If that is when they book it, they may not have listened for the provider.
-            self.read_back = was_done or not self.wish.provider
+            # "You're down for ten" may be the booking itself, and say nothing of who it is with.
+            skips_provider = offer.fitting and not is_named(self.wish.provider or "", text)
+            is_first = self.times_asked["read_back"] == 1
+            self.read_back = not (self.wish.provider and skips_provider and is_first)
             self._in_doubt |= not self.read_back
             self.confirmed = self.says_done = True
             self.ever_done |= self.wish.binds
