@@ -5,12 +5,12 @@ from msgspec import structs
 from offhook.caller import plan
 from offhook.caller.voice.endings import Stop
 from offhook.caller.voice.modes import OtherSide
-from offhook.caller.voice.offers import HINTED
 from offhook.caller.voice.record import TaskRecord
 from offhook.calls import tasks
 from offhook.calls.report import Agreement, Outcome
 from offhook.calls.transcript import Transcript
 from offhook.calls.verdict import Verdict
+from offhook.language.acts import HINTED
 from offhook.language.times import read_times
 from offhook.protocols.atep import receipt
 from offhook.protocols.atep.sentences import spoken_time

@@ -469,8 +469,9 @@ class TaskRecord:
         self.is_missing |= "not_found" in self.cues
         is_offer = reading.confidence("offer", "instead") > reading.confidence("check", "done")
         self._said_full |= "full" in self.cues or bool(is_offer and offer.differs)
+        is_gone = asked == "accept" and "full" in self.cues
+        self._had_room &= not (is_gone or (reading.has("undo") and asked != "decline"))
         self._had_room |= bool(offer.fitting) or self.says_done or offer.differs == "party"
-        self._had_room &= asked == "decline" or not reading.has("undo")
 
     def _setback(self, reading: Reading, asked: Asked | None) -> Setback | None:
         """Why their latest turn ends the task, if it does. `setback` is still the last turn's."""
