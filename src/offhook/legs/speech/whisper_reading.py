@@ -165,7 +165,7 @@ def _is_parroted(text: str, context: Context) -> bool:
 
 def _has_speech(signal: _Signal) -> bool:
     """Whisper finds words in anything, so Silero's detector is asked first."""
-    from faster_whisper import vad
+    from faster_whisper import vad  # type: ignore[import-untyped]
 
     options = vad.VadOptions(min_speech_duration_ms=MIN_SPEECH_MS, min_silence_duration_ms=0)
     return bool(vad.get_speech_timestamps(signal, options))
