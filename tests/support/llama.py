@@ -54,7 +54,10 @@ def _wait_until_healthy(server, port, log):
 
 
 def _convert(source, target):
-    """The publisher's safetensors as GGUF. llama.cpp's own converter would bring in PyTorch."""
+    """The publisher's safetensors as GGUF. llama.cpp's own converter would bring in PyTorch.
+
+    The weights stay float32, which a build for any x86 runs faster than float16.
+    """
     gguf = needs.module("gguf")
     config = json.loads((source / "config.json").read_text())
     layers, heads = config["num_hidden_layers"], config["num_attention_heads"]
@@ -73,7 +76,6 @@ def _convert(source, target):
         if "q_proj" in name or "k_proj" in name:  # llama.cpp rotates neighbours, not halves
             halves = tensor.reshape(-1, 2, config["hidden_size"] // heads // 2, tensor.shape[1])
             tensor = halves.swapaxes(1, 2).reshape(tensor.shape)
-        tensor = tensor.astype(np.float16) if tensor.ndim == 2 else tensor
         writer.add_tensor(names.get_name(name, try_suffixes=(".weight",)), tensor)
     writer.write_header_to_file()
     writer.write_kv_data_to_file()

@@ -7,7 +7,7 @@ from difflib import SequenceMatcher
 from msgspec import Struct
 
 from offhook.language.spelling import spelled_runs
-from offhook.language.words import Scan, Word, compiled, fold, listed, scan, vocabulary
+from offhook.language.words import Scan, Word, compiled, fold, listed, plain_words, scan, vocabulary
 
 MAX_NAME_WORDS = 5
 MAX_NAME_CHARS = 80
@@ -75,12 +75,12 @@ def respell(name: str, text: str, *, language: str | None = None) -> str:
 
 
 def likeness(heard: str, known: str) -> float:
-    """How alike two folded words are, from 0 to 1, by their letters or else by their sound.
+    """How alike two words are, from 0 to 1, by their letters or else by their sound.
 
     Only the same word scores 1.
     """
-    by_sound = SAME_SOUND if _sound(heard) == _sound(known) else 0.0
-    return max(_likeness(heard, known), by_sound)
+    by_sound = SAME_SOUND if _sound(fold(heard)) == _sound(fold(known)) else 0.0
+    return max(letter_likeness(heard, known), by_sound)
 
 
 def _sound(word: str) -> str:
@@ -199,7 +199,9 @@ def _with_spellings(name: str, spellings: list[str]) -> str:
     said = len(parts)
     for spelled in (word for spelling in spellings for word in spelling.split()):
         spans = [(at, end) for at in range(said) for end in range(at + 1, min(at + 3, said) + 1)]
-        scores = {span: _likeness("".join(parts[span[0] : span[1]]), spelled) for span in spans}
+        scores = {
+            span: letter_likeness("".join(parts[span[0] : span[1]]), spelled) for span in spans
+        }
         at, end = max(scores, key=lambda span: scores[span], default=(0, 0))
         if not scores or (scores[at, end] < LIKENESS and said == 1):
             parts.append(spelled.title())
@@ -208,8 +210,9 @@ def _with_spellings(name: str, spellings: list[str]) -> str:
     return " ".join(parts)
 
 
-def _likeness(said: str, spelled: str) -> float:
-    return SequenceMatcher(None, fold(said), fold(spelled)).ratio()
+def letter_likeness(one: str, other: str) -> float:
+    """How alike two texts are in their letters alone, from 0 to 1."""
+    return SequenceMatcher(None, "".join(plain_words(one)), "".join(plain_words(other))).ratio()
 
 
 def _cut_like(spelled: str, parts: list[str]) -> list[str]:
@@ -219,7 +222,9 @@ def _cut_like(spelled: str, parts: list[str]) -> list[str]:
     rest = "".join(parts[1:])
     cut = max(
         range(1, len(spelled)),
-        key=lambda at: _likeness(parts[0], spelled[:at]) + _likeness(rest, spelled[at:]),
+        key=lambda at: (
+            letter_likeness(parts[0], spelled[:at]) + letter_likeness(rest, spelled[at:])
+        ),
     )
     return [spelled[:cut].title(), *_cut_like(spelled[cut:], parts[1:])]
 
@@ -236,9 +241,9 @@ def _with_hint(name: str, turn: Scan) -> str:
     if not hint or not parts or (hint[3] == "a" and hint[0].endswith(f"{table['with_a']} a")):
         return " ".join(parts)
     letters = hint[3].replace(" ", "")
-    likeness = [_likeness(part, (hint[1] or "")[:MAX_NAME_CHARS]) for part in parts]
+    scores = [letter_likeness(part, (hint[1] or "")[:MAX_NAME_CHARS]) for part in parts]
     # Said after the whole name, the hint may be about any part of it.
-    named = [at for at, score in enumerate(likeness) if score > 0.7]
+    named = [at for at, score in enumerate(scores) if score > 0.7]
     order = named if named and named != [len(parts) - 1] else [*named, *range(len(parts))]
     for at in order:
         if changed := _changed(parts[at].lower(), letters, doubled=bool(hint[2])):

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import pytest
 
 from offhook.business.voice.catalogue import sounding_like
-from tests.support.dialling import dial
+from tests.support.dialling import dial, reference_in
 from tests.support.parties import CALLER_NUMBER, CLINIC
 from tests.support.puppet import bookings
 
@@ -77,6 +77,15 @@ async def test_a_read_back_that_stays_wrong_is_left_to_a_person(world, clinic):
     person = await dial(world, clinic)
     await person.say(REQUEST, "Kim Lee", "Yes", *["No, the name", "Kim Lee"] * 4)
     assert "call you back?" in await person.say("No, the name")
+
+
+async def test_a_reference_that_is_read_back_is_confirmed_or_put_right(world, clinic):
+    person = await dial(world, clinic)
+    reference = reference_in(await person.say(REQUEST, "Kim Lee", "Yes", "Yes"))
+    check = "I have the reference as {}. Is that right?".format
+    assert (await person.say(check(" ".join(reference)))).startswith("Yes, that's right.")
+    told = await person.say(check(" ".join(f"Z{reference[1:]}")))
+    assert told.startswith("No,") and reference_in(told) == reference
 
 
 async def test_a_request_that_runs_on_from_a_misheard_atep_sentence_is_a_booking(world, clinic):

@@ -159,6 +159,14 @@ async def test_asking_to_confirm_a_booking_looks_it_up(world, salon):
     assert "that is booked" in await person.say("I'd like to confirm my Friday booking", "Kim Lee")
 
 
+async def test_speaking_of_a_booking_that_they_have_makes_no_second(world, salon):
+    await book(world, salon)
+    person = await dial(world, salon)
+    told = await person.say("I have an appointment for a haircut on Friday, I think")
+    told = await person.say("Yes") if "already have" in told else told
+    assert told == "What name is the booking under?"
+
+
 async def test_running_late_is_a_message(world, salon):
     late = "I have an appointment at three and I'm going to be a bit late"
     await (await dial(world, salon)).say(late, *WHO)

@@ -80,7 +80,9 @@ class Asking:
 
     def answer(self, question: AnswerQuestion) -> Done:
         record, dialogue = self._record, self._dialogue
-        if question.topic == "result":
+        if question.topic == "result" and record.turn.reference:
+            told = phrasing.reference_check(dialogue, record.results[0], record.turn.reference)
+        elif question.topic == "result":
             told = phrasing.results(dialogue, record.results)
         else:
             told = questions.answer(dialogue, record, question) or ""

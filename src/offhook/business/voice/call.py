@@ -14,6 +14,7 @@ from offhook.business.voice.dialogue import OPERATOR, PHRASES, Dialogue
 from offhook.business.voice.policy import ReceptionPolicy
 from offhook.business.voice.reading import WANTS
 from offhook.business.voice.record import LatestTurn
+from offhook.conversation.pauses import NEARLY_A_NUMBER
 from offhook.conversation.talk import PATIENCE_S, Talk
 from offhook.language.acts import LIKELY, SURE, Act
 from offhook.language.codes import read_codes, read_digits
@@ -187,10 +188,8 @@ class Reception:
     def _pause_within(self, text: str) -> float:
         """How long to wait for the rest of a number, a reference or a message. 0 if it is whole."""
         match self._record.asked:
-            case "number" | "own_number" if len(read_digits(text)) > 1 and not self._has_value(
-                text
-            ):
-                return 0 if read_times(text) else BREATH_S
+            case "number" | "own_number" if 1 < len(read_digits(text)) < NEARLY_A_NUMBER:
+                return 0 if read_times(text) or self._has_value(text) else BREATH_S
             case "reference" if read_codes(text, asked=True) and not self._has_value(text):
                 return BREATH_S
             case "message" if len(text) <= MAX_TEXT_CHARS and not self.dialogue.is_an_agent:

@@ -1,14 +1,13 @@
 """Matches a caller's words to the settings: a service, a provider, one of the owner's answers."""
 
 from collections.abc import Iterator, Sequence
-from difflib import SequenceMatcher
 from itertools import pairwise, takewhile
 from typing import NamedTuple
 
 from offhook.business.desk.schedule import ScheduleSettings
 from offhook.business.desk.services import ServiceSettings
 from offhook.business.settings import AnswerSettings
-from offhook.language.names import likeness
+from offhook.language.names import letter_likeness, likeness
 from offhook.language.wishes import content_words, marks
 from offhook.language.words import Word, listed, plain_words, scan, split
 
@@ -191,7 +190,7 @@ def _is_part(word: str, service: ServiceSettings) -> bool:
 
 def _is_misheard(word: str, ours: str) -> bool:
     close = abs(len(word) - len(ours)) <= 1 and word[0] == ours[0]
-    return close and SequenceMatcher(None, word, ours).ratio() >= MISHEARD
+    return close and letter_likeness(word, ours) >= MISHEARD
 
 
 def _is_same_word(one: str, other: str) -> bool:

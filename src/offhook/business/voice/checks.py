@@ -1,4 +1,4 @@
-"""Which tool calls the record allows, and which are worth offering to a brain. There is no I/O."""
+"""Which tool calls the record allows, and which of them are due. There is no I/O."""
 
 from collections.abc import Iterator, Sequence
 
@@ -109,15 +109,21 @@ def _refusal_to_note(record: ReceptionRecord, noted: NoteRequest) -> str | None:
 
 
 def tools_on_offer(record: ReceptionRecord) -> tuple[ToolSpec, ...]:
-    """The tools that are allowed and of use now, with only the arguments that are.
+    """The tools that are due, with only the arguments that are.
 
     A short list is quick for any model to read, and a small one cannot choose from a long one.
     """
     calls: dict[type[Tool], list[Tool]] = {}
-    for call in _of_use(record):
-        if refusal(record, call) is None:
-            calls.setdefault(type(call), []).append(call)
+    for call in steps_due(record):
+        calls.setdefault(type(call), []).append(call)
     return tuple(_narrowed(record, each) for each in calls.values())
+
+
+def steps_due(record: ReceptionRecord) -> list[Tool]:
+    """The calls that are allowed and would take the call further, best first."""
+    return [call for call in _of_use(record) if not refusal(record, call)] or [
+        Transfer("cannot_do")
+    ]
 
 
 def _of_use(record: ReceptionRecord) -> Iterator[Tool]:
@@ -134,17 +140,18 @@ def _of_use(record: ReceptionRecord) -> Iterator[Tool]:
     if wished := next((calls for wish, calls in wishes if wish), None):
         yield from wished
         return
-    if record.is_unclear:
-        answers = range(len(record.business.settings.answers))
-        yield from (NoteRequest(), Say(""), OfferStaff(), WaitForCaller(), DropRequest())
-        yield from (AnswerQuestion("owner", number) for number in answers)
-        yield AnswerQuestion("unknown")
-    yield from map(AskCaller, record.lacking())
+    if item := record.next_question():
+        yield AskCaller(item)
     if request.found is None:
         yield FindTimes()
     if not request.bookings or request.errand == "look_up":
         yield FindBooking()
-    yield from (OfferTimes(), ReadBack(), TakeMessage(""))
+    yield from (OfferTimes(), ReadBack(), TakeMessage(request.message or ""))
+    if record.is_unclear:  # a model may make out what we could not
+        answers = range(len(record.business.settings.answers))
+        yield from (NoteRequest(), Say(""), OfferStaff(), WaitForCaller(), DropRequest())
+        yield from (AnswerQuestion("owner", number) for number in answers)
+        yield AnswerQuestion("unknown")
 
 
 def _narrowed(record: ReceptionRecord, calls: Sequence[Tool]) -> ToolSpec:

@@ -2,12 +2,11 @@
 
 import re
 from contextlib import suppress
-from difflib import SequenceMatcher
 from typing import NamedTuple
 
 from offhook.errors import InputError
 from offhook.language.codes import read_digits
-from offhook.language.names import Name, read_name, respell
+from offhook.language.names import Name, letter_likeness, read_name, respell
 from offhook.language.wishes import marks
 from offhook.language.words import plain_words, scan
 from offhook.runtime.numbers import parse_number, region_of
@@ -69,17 +68,17 @@ def corrected_name(old: HeardName, text: str) -> HeardName | None:
         new = fuller.text if fuller and len(fuller.text.split()) >= len(parts) else new
         changed = [part for part in new.split() if part not in parts or part in old.spelled]
         return HeardName(" ".join(new.split()), tuple(changed))
-    if (spelled := asked_name(text)) and spelled.spelled:  # it was right, and is now beyond doubt
-        named = [part for part in parts if part in spelled.text.split() or part in old.spelled]
-        return HeardName(old.text, tuple(named or parts))
     name = asked_name(text)
+    if name and name.spelled:  # it was right, and is now beyond doubt
+        named = [part for part in parts if part in name.text.split() or part in old.spelled]
+        return HeardName(old.text, tuple(named or parts))
     if name is None or name.text in (old.text, *parts) or marks(name.text, "assent"):
         return None
     if " " not in name.text and len(parts) > 1:
-        nearest = max(parts, key=lambda part: _likeness(part, name.text))
-        if _likeness(nearest, name.text) >= CORRECTED_NAME:
+        nearest = max(parts, key=lambda part: letter_likeness(part, name.text))
+        if letter_likeness(nearest, name.text) >= CORRECTED_NAME:
             return HeardName(" ".join(name.text if part == nearest else part for part in parts))
-    is_meant = volunteered_name(text) or _likeness(old.text, name.text) >= CORRECTED_NAME
+    is_meant = volunteered_name(text) or letter_likeness(old.text, name.text) >= CORRECTED_NAME
     return as_heard(name, text) if is_meant else None
 
 
@@ -89,8 +88,15 @@ def keeping_spelled(new: HeardName, old: HeardName) -> HeardName:
     if new.spelled or len(parts) != len(before):
         return new
     pairs = zip(parts, before, strict=True)
-    kept = [b if b in old.spelled and _likeness(a, b) >= CORRECTED_NAME else a for a, b in pairs]
+    kept = [
+        b if b in old.spelled and letter_likeness(a, b) >= CORRECTED_NAME else a for a, b in pairs
+    ]
     return HeardName(" ".join(kept), tuple(part for part in kept if part in old.spelled))
+
+
+def without(text: str, start: int, end: int) -> str:
+    """The text with spaces for a part of it, so that all places stay true."""
+    return text[:start] + " " * (end - start) + text[end:]
 
 
 def is_near(number: str, other: str) -> bool:
@@ -102,8 +108,8 @@ def is_near(number: str, other: str) -> bool:
 def is_same_name(said: str, booked: str) -> bool:
     """Whether two names match, allowing for misspelling, and for one part said alone."""
     fewer, more = sorted((plain_words(said), plain_words(booked)), key=len)
-    within = all(any(_likeness(word, each) >= SAME_NAME for each in more) for word in fewer)
-    return bool(fewer) and (within or _likeness(said, booked) >= (1 + SAME_NAME) / 2)
+    within = all(any(letter_likeness(word, each) >= SAME_NAME for each in more) for word in fewer)
+    return bool(fewer) and (within or letter_likeness(said, booked) >= (1 + SAME_NAME) / 2)
 
 
 def read_number(text: str, own_number: str) -> str | None:
@@ -143,7 +149,3 @@ def corrected_number(old: str, text: str, own_number: str) -> str | None:
     if at < 1 or not re.fullmatch(r"\d+", new):
         return None
     return read_number(old[:at] + new + old[at + len(new) :], own_number)
-
-
-def _likeness(one: str, other: str) -> float:
-    return SequenceMatcher(None, "".join(plain_words(one)), "".join(plain_words(other))).ratio()

@@ -98,13 +98,13 @@ def _agrees(business: Business, agreement: VoiceAgreement, receipt: Receipt) -> 
     return (
         (receipt.intent, receipt.outcome) == (proposal.intent, proposal.outcome)
         and bare_words(receipt.principal.name) == bare_words(agreement.name)
-        and _details_agree(business, agreement, receipt.details or {})
+        and _details_agree(agreement, receipt.details or {})
         and any(_says_no_more(business, agreement, receipt.summary, each) for each in LANGUAGES)
         and (not business.settings.healthcare or _names_the_number(agreement, receipt))
     )
 
 
-def _details_agree(business: Business, agreement: VoiceAgreement, theirs: Json) -> bool:
+def _details_agree(agreement: VoiceAgreement, theirs: Json) -> bool:
     proposal = agreement.proposal
     ours = proposal.details or {}
     if proposal.booking and proposal.outcome != "cancelled" and "start" not in theirs:

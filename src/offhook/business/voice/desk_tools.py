@@ -15,11 +15,11 @@ from offhook.business.quotas import new_reference
 from offhook.business.voice import phrasing
 from offhook.business.voice.booking_state import BookingState, DeskResult
 from offhook.business.voice.contact import is_same_name
-from offhook.business.voice.details import settle_on
 from offhook.business.voice.dialogue import Dialogue
 from offhook.business.voice.openings import Found, Openings, Visit
 from offhook.business.voice.record import ReceptionRecord
 from offhook.business.voice.wanted_time import TimeReader, WantedTime, is_one_day_or_week
+from offhook.business.voice.which_booking import settle_on
 from offhook.conversation.brains.tools import ToolRefused
 from offhook.language.words import plain_words
 from offhook.protocols.atep.sentences import spoken_time

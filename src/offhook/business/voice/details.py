@@ -1,20 +1,19 @@
-"""Enters a turn's service, party, provider, day and time in the request. There is no I/O here."""
+"""Reads a turn's details, and enters its service, party and provider in the request."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from datetime import datetime, timedelta
 from itertools import pairwise
 
 from offhook.business.desk import Booking
 from offhook.business.voice import catalogue
 from offhook.business.voice.booking_state import DeskResult
 from offhook.business.voice.catalogue import Mention
-from offhook.business.voice.reading import chance_of_no, chance_of_yes
 from offhook.business.voice.record import ABOUT_A_BOOKING, Clue, ReceptionRecord, VoiceRequest
-from offhook.business.voice.wanted_time import Option, TimeReader, WantedTime, beyond, has_day
-from offhook.language.acts import HINTED, LIKELY, SURE, Reading
+from offhook.business.voice.time_choice import TimeChoice, leaves_it_to_us
+from offhook.business.voice.wanted_time import TimeReader, WantedTime, has_day
+from offhook.business.voice.which_booking import MAX_CLUES, hear_choice, hear_clues
+from offhook.language.acts import HINTED, Reading
 from offhook.language.party import PartySize, read_party
-from offhook.language.times import TimeMention, read_choice, read_times
+from offhook.language.times import TimeMention, read_times
 from offhook.language.wishes import (
     NamedGuest,
     marks,
@@ -28,8 +27,6 @@ from offhook.runtime import clock
 
 CHILD_YEARS, ADULT_YEARS = 12, 18
 """Between these ages we ask whether the children's service is meant."""
-MAX_CLUES = 4
-"""So that nobody finds a booking by naming every day."""
 
 
 class Details:
@@ -42,7 +39,6 @@ class Details:
         self._guest, self._text, self._fields = read_guest(text), without_age(text), fields
         self._party = self._read_party()
         self._whens = self._read_whens()
-        self._providers_before = record.request.providers
         self._mentions: list[Mention] = []
         if not self._schedule.settings.tables:
             services = list(self._schedule.services.values())
@@ -72,8 +68,12 @@ class Details:
             if request.errand != "move":
                 self._hear_services()
             self._hear_party()
+            providers = request.providers
             self._hear_providers()
-            self._hear_time()
+            TimeChoice(self._record, self._text, reading, self._whens).enter(
+                self._fields.get("Flexibility", ""),
+                says_more=bool(self._party or self._mentions or request.providers != providers),
+            )
 
     def clues(self) -> tuple[Clue, ...]:
         return tuple(map(Clue, self._whens))[:MAX_CLUES]
@@ -252,7 +252,9 @@ class Details:
         elif denied:
             others = tuple(name for name in request.providers or names if name not in denied)
             request.providers = others or tuple(name for name in names if name not in denied)
-        elif marks(text, "anyone") or (self._asked == "provider" and self._is_content()):
+        elif marks(text, "anyone") or (
+            self._asked == "provider" and leaves_it_to_us(self._record, self._reading)
+        ):
             is_other = request.providers and not named and self._asked in ("offer", "consent")
             request.providers = (
                 tuple(n for n in names if n not in request.providers) if is_other else ()
@@ -271,191 +273,14 @@ class Details:
         start = turn.source(turn.symbols.find(" WITH Name ") + len(" WITH ")).start
         return any(each.start <= start < each.end for each in self._mentions)
 
-    def _is_content(self, *, noise: bool = False) -> bool:
-        """Whether a turn with no value leaves the choice to us. With `noise`, an "okay" does."""
-        reading = self._reading
-        is_aside = reading.has("wait", "repeat", "leave", "bye", "want_person", "ask_robot")
-        is_aside |= reading.has("ask_other", "want_other", at_least=SURE)
-        return not (
-            is_aside or self._record.turn.questions or (reading.has("listen") and not noise)
-        )
-
-    def _hear_time(self) -> None:
-        request, text = self._record.request, self._text
-        before, base = request.when, self._time_in_hand()
-        offered = request.offered if self._asked == "offer" else ()
-        choice = read_choice(text) if len(offered) > 1 else None
-        wait, shift = read_wait(text), read_shift(text)
-        wants_soonest = marks(text, "soonest") or marks(
-            self._fields.get("Flexibility", ""), "soonest"
-        )
-        if choice is not None and choice < len(offered) and not self._has_clock():
-            request.when = before.choosing(self._times.exactly(offered[choice]))
-        elif wait is not None and not self._has_clock():
-            request.when = WantedTime((self._times.from_now(wait),), soonest=True)
-        elif shift and base.days and not self._has_clock():
-            request.when = before.choosing(_shifted(base, shift))
-        elif self._whens:
-            request.when = self._among_offers(self._times.heard(before, self._whens, text, base))
-            asks = self._asked == "when" and self._reading.has(
-                "ask_time", "ask_day", at_least=HINTED
-            )
-            if asks and not request.when.first.is_timed:  # "what do you have on Friday?"
-                request.when = request.when.choosing(self._times.any_time(request.when.first))
-            if not request.when and not any(each.excluded for each in self._whens):
-                request.in_doubt = "when"
-                return
-        elif (later := marks(text, "later")) != marks(text, "earlier") and self._edge(later=later):
-            request.when = before.choosing(self._beyond(later=later))
-        elif not wants_soonest:
-            self._hear_no_time(offered)
-            return
-        if wants_soonest and choice is None and not self._has_clock():
-            options = tuple(each._replace(clock=None) for each in request.when.options)
-            request.when = replace(
-                request.when, options=options if self._whens else (), soonest=True
-            )
-        if request.in_doubt in ("when", "day", "time"):
-            request.in_doubt = None
-
-    def _hear_no_time(self, offered: Sequence[datetime]) -> None:
-        """A yes or a no to an offer, or "whenever you have"."""
-        request, reading = self._record.request, self._reading
-        yes, no = chance_of_yes(reading), chance_of_no(reading)
-        asks_for_times = reading.has("ask_day", "ask_time") or (
-            bool(offered) and "?" in self._text and yes < HINTED and self._is_content()
-        )
-        if self._party or self._mentions or request.providers != self._providers_before:
-            return
-        if (
-            offered
-            and yes > max(no, HINTED)
-            and not asks_for_times
-            and self._is_content(noise=True)
-        ):
-            request.when = request.when.choosing(self._times.exactly(offered[0]))
-        elif offered and (no > LIKELY or asks_for_times) and not reading.has("leave"):
-            declined = (*request.when.ruled_out, *map(self._times.exactly, offered))
-            request.when = replace(request.when, ruled_out=declined)
-            request.in_doubt = None if asks_for_times else "when"
-        elif asks_for_times or (self._asked in ("when", "day", "time") and self._is_content()):
-            first = request.when.first
-            if self._asked == "day":  # any day, then, at their time
-                days = tuple(self._times.today + timedelta(n) for n in range(1, 15))
-                request.when = request.when.choosing(first._replace(days=days))
-            elif first.clock is None or request.in_doubt:
-                request.when = request.when.choosing(self._times.any_time(first))
-            request.in_doubt = None if request.in_doubt != "correction" else "when"
-
-    def _has_clock(self) -> bool:
-        return any(each.clock and not each.excluded for each in self._whens)
-
-    def _time_in_hand(self) -> Option:
-        """After an offer of another day, a bare "ten" is on that day."""
-        request = self._record.request
-        base = request.when.first
-        if request.bookings:
-            base = base.over(self._times.exactly(request.bookings[0].start))
-        if request.offered and self._asked in ("offer", "when"):
-            days = self._times.exactly(request.offered[0]).days
-            if self._has_clock() or days[0] not in base.days:
-                return base._replace(days=days)
-        return base
-
-    def _among_offers(self, wanted: WantedTime) -> WantedTime:
-        """A day or a time alone takes the offer that has it."""
-        request = self._record.request
-        if self._asked != "offer" or len(self._whens) != 1 or self._whens[0].excluded:
-            return wanted
-        when = self._whens[0]
-        named = [start for start in request.offered if self._times.names(when, start)]
-        is_taken = when.clock or (when.day and not when.part and self._reading.has("yes"))
-        is_taken = is_taken or (wanted == request.when and chance_of_no(self._reading) < LIKELY)
-        return wanted.choosing(self._times.exactly(named[0])) if named and is_taken else wanted
-
-    def _edge(self, *, later: bool) -> datetime | None:
-        """The latest or the earliest of the times that are on the table."""
-        request = self._record.request
-        starts = [request.found.visit[0].start] if request.found and request.found.visit else []
-        starts = starts or [*request.offered] or [each.start for each in request.bookings]
-        return (max if later else min)(starts, default=None)
-
-    def _beyond(self, *, later: bool) -> Option:
-        edge = self._edge(later=later)
-        assert edge
-        exact = self._times.exactly(edge)
-        return beyond(exact, exact.clock or edge.time(), later=later)
-
     def _hear_which_booking(self) -> None:
-        request, text = self._record.request, self._text
+        request = self._record.request
         services = tuple(each for mention in self._mentions for each in mention.ids)
         if request.candidates:
-            self._choose_a_booking(services)
+            hear_choice(self._record, self._text, self._whens, services)
             return
         request.services = services or request.services
         self._hear_party()
         if request.errand == "move":
             self._hear_providers()
-        is_answer = self._asked in ("booked_day", "reference")
-        clues = [Clue(each, not is_answer and self._is_new(each)) for each in self._whens]
-        kept = [each for each in request.clues if request.errand == "move" or not clues]
-        request.clues = tuple([*clues, *kept] if is_answer else [*kept, *clues])[:MAX_CLUES]
-        request.shift = read_shift(text) or request.shift
-
-    def _is_new(self, when: TimeMention) -> bool:
-        """The Friday of "move it to Friday"."""
-        if self._record.request.errand != "move" or when.former or when.excluded:
-            return False
-        turn = scan(self._text)
-        before = [
-            each for each in turn.symbols[: turn.place_after(when.start)].split() if each != "THE"
-        ]
-        return before[-1:] in (["TO"], ["SUGGEST"]) or any(w.former for w in self._whens)
-
-    def _choose_a_booking(self, services: Sequence[str]) -> None:
-        request = self._record.request
-        chosen, choice = list(request.candidates), read_choice(self._text)
-        if choice is not None and choice < len(chosen):
-            chosen = [chosen[choice]]
-        elif not marks(self._text, "both"):
-            chosen = [each for each in chosen if not services or each.service in services]
-            for when in self._whens:
-                chosen = [each for each in chosen if self._times.names(when, each.start)]
-            chosen = chosen if len(chosen) == 1 else []
-        if chosen:
-            settle_on(self._record, chosen)
-
-
-def settle_on(record: ReceptionRecord, bookings: Sequence[Booking]) -> None:
-    """Turn to a booking of theirs that has been found.
-
-    Their booking is known, so whatever else they said of days and times is the new time.
-    """
-    request, times = record.request, TimeReader(record.business.schedule, clock.now())
-    start = bookings[0].start
-    request.bookings, request.candidates = tuple(bookings), ()
-    if request.errand != "move":
-        return
-    old = times.exactly(start)
-    new = [
-        clue.when
-        for clue in request.clues
-        if not (clue.when.excluded or clue.when.former)
-        and (clue.is_new or not times.names(clue.when, start))
-    ]
-    seats = record.business.schedule.services.get(bookings[0].service)
-    resized = request.party and seats and seats.seats != request.party
-    handed_on = request.providers and bookings[0].provider not in request.providers
-    if request.shift:
-        request.when = WantedTime((_shifted(old, request.shift),))
-    elif new:
-        request.when = times.heard(WantedTime(), new, "", old)
-    else:
-        request.when = WantedTime((old,)) if resized or handed_on else WantedTime()
-
-
-def _shifted(option: Option, shift: timedelta) -> Option:
-    if option.clock is None:
-        return option._replace(days=tuple(day + shift for day in option.days))
-    moved = datetime.combine(option.days[0], option.clock) + shift
-    return Option((moved.date(),), moved.time())
+        hear_clues(self._record, self._text, self._whens)

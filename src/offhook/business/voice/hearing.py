@@ -5,7 +5,7 @@ The reader only gives chances, so whatever is in doubt is left open, and is aske
 
 from offhook.business.quotas import REFERENCE_ALPHABET, REFERENCE_LENGTH
 from offhook.business.voice import catalogue, contact
-from offhook.business.voice.contact import HeardName
+from offhook.business.voice.contact_hearing import ContactHearing
 from offhook.business.voice.details import Details
 from offhook.business.voice.reading import (
     WANTS,
@@ -22,14 +22,15 @@ from offhook.business.voice.record import (
 )
 from offhook.business.voice.tools import AnswerQuestion, Errand, Item, Topic
 from offhook.language.acts import HINTED, LIKELY, SURE, Act
-from offhook.language.codes import read_codes, read_digits
-from offhook.language.names import read_name
+from offhook.language.codes import read_codes
+from offhook.language.names import letter_likeness, read_name
 from offhook.language.times import read_times
 from offhook.language.wishes import Marker, content_words, marks, read_shift
 from offhook.language.words import listed, plain_words, scan
 from offhook.protocols import dialtone
 
 MIN_REFERENCE_CHARS = 4
+MISHEARD_REFERENCE = 0.5
 MESSAGE_WORDS = 3
 """A wish to leave a message that has this many words of substance is the message."""
 
@@ -65,7 +66,7 @@ class Hearing:
         self._fields = dialtone.hear_fields(text) if by_machine else {}
         self._turn = record.turn = LatestTurn(text)
         self._rest = text
-        """The turn less its name and reference, so that "April May" is no date."""
+        """The turn less its name and reference."""
         self._says_yes = chance_of_yes(reading) >= LIKELY
         self._says_no = chance_of_no(reading) >= LIKELY
         self._early = self._restates = False
@@ -109,8 +110,12 @@ class Hearing:
 
     def _hear_request(self, *, signed: bool) -> None:
         record = self._record
+        if self._reads_our_reference_back():
+            return
         reference = self._hear_reference()
-        gave_contact = not signed and self._hear_contact(has_reference=bool(reference))
+        who = ContactHearing(record, self._rest, self._reading, self._fields)
+        gave_contact = not signed and who.enter(has_reference=bool(reference))
+        self._rest = who.rest
         self._hear_questions()
         self._hear_errand(may_change=not gave_contact or self._is_open)
         request = record.request
@@ -165,6 +170,19 @@ class Hearing:
         count = len(content_words(wish)) - (len(name.text.split()) if name else 0)
         return self._text if count >= MESSAGE_WORDS or marks(wish, "late") else None
 
+    def _reads_our_reference_back(self) -> bool:
+        """As in "I have the reference as K7M2. Is that right?", which looks nothing up."""
+        record, turn = self._record, self._turn
+        given = [each.proposal.reference for each in record.results if each.standing == "done"]
+        is_a_change = self._reading.has("want_cancel", "want_move", at_least=SURE)
+        if record.request.errand or is_a_change or len(given) != 1:
+            return False
+        for code in read_codes(self._text, asked=True):
+            is_ours = letter_likeness(code.value, given[0] or "") >= MISHEARD_REFERENCE
+            if is_ours and marks(self._text[code.end :], "assent"):
+                turn.questions, turn.reference = [AnswerQuestion("result")], code.value
+        return bool(turn.reference)
+
     def _hear_reference(self) -> str | None:
         errand, text = self._record.request.errand, self._text
         is_unsure = self._asked == "new_or_old"
@@ -173,108 +191,14 @@ class Hearing:
         offer = dialtone.hear_offer(text)
         for code in read_codes(text, asked=self._asked == "reference"):
             if len(code.value) >= MIN_REFERENCE_CHARS and not (offer and code.value.isdecimal()):
-                self._blank(code.start, code.end)
+                self._rest = contact.without(text, code.start, code.end)
                 return code.value
         # One of ours is known by its form, whatever we had asked.
         for code in read_codes(text, asked=True) if errand or is_unsure else ():
             if len(code.value) == REFERENCE_LENGTH and set(code.value) <= set(REFERENCE_ALPHABET):
-                self._blank(code.start, code.end)
+                self._rest = contact.without(text, code.start, code.end)
                 return code.value
         return None
-
-    def _hear_contact(self, *, has_reference: bool) -> bool:
-        record = self._record
-        before = record.name, record.request.guest_name, record.number
-        self._hear_number()
-        if not has_reference or contact.volunteered_name(self._rest):
-            self._hear_name()
-        return before != (record.name, record.request.guest_name, record.number)
-
-    def _hear_name(self) -> None:
-        record, request, text = self._record, self._record.request, self._rest
-        old, new = record.booked_for, None
-        said = contact.volunteered_name(text)
-        if field := self._fields.get("Name"):
-            said = contact.asked_name(field)
-            record.name = contact.as_heard(said, field) if said else record.name
-            return
-        is_asked = self._asked in ("name", "spelling")
-        if old and request.was_read_back and not (self._asked == "name" and said):
-            new = contact.corrected_name(old, text)
-        is_aside = self._reading.has(
-            "wait", "repeat", "leave", "listen", "want_person", at_least=SURE
-        )
-        if is_asked and not (is_aside and not new) and not (new and self._asked == "spelling"):
-            said = said if new and new.spelled else contact.asked_name(text)
-            request.not_found &= not said or bool(old and old.text == said.text)
-        if said:
-            self._blank(said.start, said.end)
-            new = new if new and new.spelled else contact.as_heard(said, text)
-        if is_asked and new:
-            request.in_doubt = None
-        if old and request.was_read_back:
-            new = new and contact.keeping_spelled(new, old)
-            self._doubt_the_name(old, new)
-        if new and request.guest and (is_asked or request.was_read_back):
-            request.guest_name = new
-        elif new:
-            record.name = new
-
-    def _doubt_the_name(self, old: HeardName, new: HeardName | None) -> None:
-        """A name that was misheard twice would be misheard again, so we ask for its spelling."""
-        request = self._record.request
-        if self._asked not in ("consent", "correction") or request.errand != "book":
-            return
-        again = contact.asked_name(self._text)
-        if again and again.spelled:
-            return
-        if new and new.text != old.text:
-            is_hinted = bool(set(new.spelled) - set(old.spelled))
-            if "name" in request.corrected and not is_hinted:
-                request.in_doubt = "spelling"
-            request.corrected.add("name")
-        elif self._says_no and again and (new or again.text in (old.text, *old.text.split())):
-            request.in_doubt = "spelling"
-
-    def _hear_number(self) -> None:
-        record, request, text = self._record, self._record.request, self._rest
-        own, digits = self._settings.numbers[0], read_digits(text)
-        number = contact.read_number(text, own)
-        is_dictated = len(digits) >= contact.MIN_GROUP_DIGITS and not read_times(text)
-        if self._asked in ("number", "own_number") and not (number or is_dictated):
-            self._hear_own_number()
-        elif self._asked == "own_number":
-            record.takes_own_number = False if number or self._says_no else None
-        is_about_it = marks(text, "number") or marks(text, "last_digits")
-        if digits and record.number and request.was_read_back and self._asked != "own_number":
-            if not number and (is_about_it or is_dictated):
-                number, self._rest = contact.corrected_number(record.number, text, own), ""
-                request.in_doubt = "number"
-            if number and self._asked in ("consent", "correction"):
-                if "number" in request.corrected or (self._says_no and number == record.number):
-                    request.in_doubt, number = "number", None  # it can be keyed this time
-                request.corrected ^= {"number"}
-        if number:
-            record.number = number
-            if request.was_read_back or self._asked == "number":
-                record.takes_own_number = False
-            request.in_doubt = None if request.in_doubt == "number" else request.in_doubt
-
-    def _hear_own_number(self) -> None:
-        """A reply with no digits, to our asking for a number or offering the calling one."""
-        record, text, is_offered = self._record, self._rest, self._asked == "own_number"
-        is_yes = self._says_yes or marks(text, "assent") or self._reading.has("listen")
-        agrees = is_offered and is_yes and not ("?" in text or marks(text, "dissent"))
-        if (agrees or marks(text, "this_number")) and not marks(text, "denial"):
-            if record.calling_number:
-                record.number, record.takes_own_number = record.calling_number, True
-                record.request.in_doubt = None
-                self._rest = text if read_times(text) else ""
-        elif is_offered and (self._says_no or marks(text, "denial")):
-            record.takes_own_number = False
-
-    def _blank(self, start: int, end: int) -> None:
-        self._rest = self._rest[:start] + " " * (end - start) + self._rest[end:]
 
     def _hear_questions(self) -> None:
         reading, turn, settings = self._reading, self._turn, self._settings

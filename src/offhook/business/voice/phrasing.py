@@ -139,6 +139,12 @@ def _result(dialogue: Dialogue, result: DeskResult, *, alone: bool) -> str:
     return " ".join(told)
 
 
+def reference_check(dialogue: Dialogue, result: DeskResult, heard: str) -> str:
+    reference = result.proposal.reference or ""
+    phrase = "reference_right" if heard == reference else "reference_wrong"
+    return dialogue.words(phrase, reference=_spelt(reference))
+
+
 def _message_taken(dialogue: Dialogue, reference: str) -> str:
     if dialogue.compressed:
         return dialtone.say_fields({"Status": "message taken", "Code": reference})

@@ -96,6 +96,8 @@ class LatestTurn:
     questions: list[AnswerQuestion] = field(default_factory=list)
     services: tuple[str, ...] = ()
     """Those that a question is about."""
+    reference: str = ""
+    """The one that we gave them, as they read it back to us."""
     consents: bool = False
     """A confident yes to a read-back that they heard out, with nothing changed."""
     wants_person: bool = False
@@ -212,21 +214,23 @@ class ReceptionRecord:
             return "reference" if "booked_day" in request.asked else "booked_day"
         return None
 
-    def lacking(self) -> list[Item]:
-        """All that is worth asking for now."""
-        request, items = self.request, list[Item | None]()
+    def next_question(self) -> Item | None:
+        """What to ask for before anything more can be done."""
+        request, found = self.request, self.request.found
         if request.errand is None:
-            is_first = self.turn.has_more or self.asked == "purpose"
-            items = [request.in_doubt or ("purpose" if is_first else "anything_else")]
-        elif request.errand == "message":
-            items = [self.lacks_to_book() if request.message else "message"]
-        elif request.errand != "book" and not request.bookings:
-            items = [self.lacks_to_find()]
-        elif request.errand in ("book", "move"):
-            is_free = request.found and request.found.visit
-            items = [self.lacks_to_search() or (self.lacks_to_book() if is_free else None)]
-            items += ["time"] if request.found and not is_free else []
-        return list(filter(None, items))
+            return request.in_doubt or ("purpose" if self.turn.has_more else "anything_else")
+        if request.errand == "message":
+            return self.lacks_to_book() if request.message else "message"
+        if request.errand != "book" and not request.bookings:
+            return self.lacks_to_find()
+        if request.errand not in ("book", "move"):
+            return None
+        if (item := self.lacks_to_search()) or found is None:
+            return item
+        if found.visit:
+            return self.lacks_to_book()
+        is_free_day = found.as_wanted and request.when.day and not request.when.first.is_timed
+        return "time" if is_free_day and not request.offered else None
 
     def was_said(self, words: str) -> bool:
         said = " ".join(plain_words(words))

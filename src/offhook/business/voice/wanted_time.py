@@ -34,6 +34,12 @@ class Option(NamedTuple):
         """This option, with its gaps filled in from `older`."""
         return (self if self.is_timed else older)._replace(days=self.days or older.days)
 
+    def shifted(self, shift: timedelta) -> "Option":
+        if self.clock is None:
+            return self._replace(days=tuple(day + shift for day in self.days))
+        moved = datetime.combine(self.days[0], self.clock) + shift
+        return Option((moved.date(),), moved.time())
+
     def covers_time(self, clock: time) -> bool:
         if self.clock is not None:
             return clock == self.clock

@@ -60,9 +60,12 @@ class ModelBrain(Brain):
             async with chunks:
                 async for chunk in chunks:
                     for each in chunk.choices:
-                        for sentence in reply.add(each.delta):
+                        sentences = reply.add(each.delta)
+                        for sentence in sentences if may_talk else ():
                             yield sentence
-        for action in reply.rest():
+                    if not may_talk and reply.rambles:
+                        break
+        for action in reply.rest() if may_talk else reply.calls()[:1]:
             yield action
 
     async def _create(self, situation: Situation, **request: Any) -> Any:
@@ -111,10 +114,21 @@ class _StreamedReply:
         self._spoken += len(whole)
         return [Say(sentence) for sentence in whole]
 
-    def rest(self) -> Iterator[Action]:
-        yield from map(Say, filter(None, prompt.sentences(self._text)[self._spoken :]))
-        for name, arguments in self._calls:
-            try:
-                yield ToolUse(name, msgspec.json.decode(arguments or "{}"))
-            except msgspec.DecodeError:
-                yield ToolUse(name, arguments)
+    @property
+    def rambles(self) -> bool:
+        """Whether it has gone on past one tool call, or in words. llama.cpp allows both."""
+        return len(self._calls) > 1 or (self._spoken > 1 and not self._calls)
+
+    def rest(self) -> list[Action]:
+        unspoken = prompt.sentences(self._text)[self._spoken :]
+        return [*map(Say, filter(None, unspoken)), *self.calls()]
+
+    def calls(self) -> list[Action]:
+        return [ToolUse(name, _decoded(arguments)) for name, arguments in self._calls]
+
+
+def _decoded(arguments: str) -> object:
+    try:
+        return msgspec.json.decode(arguments or "{}")
+    except msgspec.DecodeError:
+        return arguments
