@@ -217,6 +217,7 @@ async def test_second_thoughts_after_the_yes_take_the_booking_out(world, salon):
         ("Where can I park?", "car park behind"),
         ("Do you take Delta Dental?", "We take Aetna"),
         ("How much are highlights?", "can't help with that"),
+        ("Hello, how are you doing today?", "How can I help you?"),
         ("Do you have wifi?", "can't help with that"),
     ],
 )

@@ -124,7 +124,9 @@ class CallReading:
             act = None
         if act and not reading.has(*WANTS, "thanks", "bye", "ask_other", "ask_price", "check"):
             reading = structs.replace(reading, acts={**reading.acts, act: Sign(text, LIKELY)})
-        if not reading.has("want_move", "want_cancel", at_least=SURE):
+        if marks(text, "small_talk"):
+            reading = _overruled(reading, text, ("hello",), tuple(reading.acts))
+        elif not reading.has("want_move", "want_cancel", at_least=SURE):
             if marks(text, "late"):
                 reading = _overruled(reading, text, ("want_message",), (*WANTS, "ask_other"))
             elif marks(text, "checking"):
