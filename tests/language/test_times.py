@@ -153,6 +153,7 @@ your code is 1030
 may I have your first name
 give me a second
 the second one
+we'd like to book
 how about one in town
 good morning, how can I help you today?
 have a great weekend

@@ -75,6 +75,7 @@ async def book(world, business, *turns):
         (["Book a haircut next week, any day except Tuesday", "Nine."], ["haircut 12 09:00 Noor"]),
         (["Book a haircut", "Not today. Next Tuesday at ten."], ["haircut 11 10:00 Noor"]),
         (["Book a haircut on Monday at ten", "Ten thirty's fine"], ["haircut 11 10:30 Noor"]),
+        (["We'd like a haircut", "14th, perhaps?", "Ten"], ["haircut 14 10:00 Noor"]),
         (["Book a haircut in an hour"], ["haircut 04 13:30 Noor"]),
     ],
 )

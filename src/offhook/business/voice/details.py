@@ -145,6 +145,8 @@ class Details:
         if self._asked in ("day", "booked_day"):
             is_read = any(has_day(each) or each.clock for each in whens)
             return whens if is_read else read_times(self._text, asked="day")
+        if self._asked == "when" and not whens and "TH " in scan(self._text).symbols:
+            return read_times(self._text, asked="day")  # "20th, maybe?"
         expects_time = self._asked in ("when", "time", "offer", "which_booking") or (
             request.errand == "move" and not request.asked
         )

@@ -231,6 +231,9 @@ def _whole_month(match: re.Match[str], turn: _Turn) -> _Reading:
 
 
 def _weekday(match: re.Match[str], turn: _Turn) -> _Reading:
+    word = turn.scan.source(match.start("weekday"))
+    if word.plain == "wed" and not word.written.isalpha():
+        return None  # "we'd"
     if "MAYBE_" in match[0] and not (
         turn.asked
         or match["before"]
