@@ -21,7 +21,7 @@ from offhook.server.dashboard.desk.fields import Form
 from offhook.server.dashboard.desk.times import day_and_time
 
 
-class TimeChoice(NamedTuple):
+class OtherTime(NamedTuple):
     value: str
     words: str
 
@@ -33,7 +33,7 @@ class NotSaved(UsageError):
     """
 
     def __init__(
-        self, reason: str, values: Form, choices: Sequence[TimeChoice] = (), insist: str = ""
+        self, reason: str, values: Form, choices: Sequence[OtherTime] = (), insist: str = ""
     ) -> None:
         super().__init__(reason)
         self.values, self.choices, self.insist = values, choices, insist
@@ -148,7 +148,7 @@ def _start_and_place(
         if form.get("insist", "").startswith(each.isoformat()) or (saw and saw.start == each):
             return each, place
     choices = [
-        TimeChoice(f"{each.isoformat()} {place or ''}", f"{typed:%H:%M}, {which} they go back")
+        OtherTime(f"{each.isoformat()} {place or ''}", f"{typed:%H:%M}, {which} they go back")
         for each, which in zip(moments, ("before", "after"), strict=True)
     ]
     raise NotSaved(f"The clocks go back, so {typed:%H:%M} comes twice. Which one?", form, choices)
@@ -170,9 +170,9 @@ def _slot(booking: Booking) -> str:
     return " ".join(map(str, parts))
 
 
-def _choice(business: Business, booking: Booking) -> TimeChoice:
+def _choice(business: Business, booking: Booking) -> OtherTime:
     value = f"{booking.start.isoformat()} {booking.provider or ''}"
-    return TimeChoice(value, _when_and_where(business, booking))
+    return OtherTime(value, _when_and_where(business, booking))
 
 
 def _when_and_where(business: Business, booking: Booking) -> str:
