@@ -348,3 +348,14 @@ async def test_the_token_waits_for_a_sign_of_a_bot(world):
 async def test_no_frame_is_keyed_into_a_menu_or_a_mailbox(world, peer, announce, keyed):
     report = await call(world, PEERS[peer], settings={"announce": announce})
     assert any(isinstance(e, Pressed) and e.keys == "#1#" for e in report.events) == keyed
+
+
+async def test_is_that_a_yes_is_no_yes_to_our_read_back(world):
+    report = await call(world, says(PERSON, "yeah we can do that", "sorry that a yes"))
+    assert not report.done, said(report)
+
+
+async def test_a_no_to_our_read_back_that_keeps_the_time_is_about_the_provider(world):
+    lines = "booked for friday at 11", "no it's friday at 11 with colm", "okay it's out", "no"
+    report = await call(world, says(PERSON, *lines), haircut(provider="Priya"))
+    assert not report.done and any("take it out" in text for text in said(report))

@@ -7,6 +7,7 @@ import pytest
 
 import offhook
 from offhook import Book, Cancel, Handoff, Money, Principal, Reschedule
+from offhook.caller.voice.modes import OtherSide
 from offhook.calls.events import Connected, Exchanged
 from offhook.errors import Unreachable
 from offhook.runtime import clock
@@ -178,3 +179,23 @@ async def test_callers_who_race_by_voice_for_any_time_of_one_day_each_learn_how_
 
     assert sorted(statuses(each)[0] for each in reports) == ["booked"] * 3 + ["not_available"]
     assert [each.start.date() for each in await bookings(clinic)] == [day] * 3
+
+
+async def test_the_question_about_a_reference_is_asked_again_if_they_missed_it(world, monkeypatch):
+    clinic, caller = await world.business(), await world.caller()
+    cable, listen, missed = Cable(caller, "confirm", after=True), OtherSide.listen, []
+
+    async def greeted_first(self, *args, **options):
+        heard = await listen(self, *args, **options)
+        if cable.cut and not missed:
+            missed.append(heard)
+            return "How can I help you?"
+        return heard
+
+    monkeypatch.setattr(OtherSide, "listen", greeted_first)
+    report = await caller.call(
+        CLINIC_NUMBER, Book("check-up"), card=clinic.identity.url, on_event=cable
+    )
+
+    assert sum(text.startswith("Can you tell me whether") for text in said(report)) == 2
+    assert "they said that it is done" in report.outcomes[0].summary

@@ -137,7 +137,8 @@ class TaskRecord:
     @property
     def wants_consent(self) -> bool:
         """Whether they want a yes to something that is not our time, such as a house rule."""
-        is_asked = self._ends_in_okay or (self.reading.has("check") and not read_times(self.text))
+        is_asked = self._ends_in_okay or "asks_for_a_yes" in self.cues
+        is_asked |= self.reading.has("check") and not read_times(self.text)
         is_new = not (self.replies_to == "accept" and self.question in self._text_before)
         return self.wish.binds and is_asked and is_new and not (self.asks or self.offers_a_choice)
 
@@ -233,7 +234,8 @@ class TaskRecord:
         is_asked = "?" in text or self.asks_aside or reading.has("condition", "ask_code")
         is_asked |= asked == "secret" and not reading.has("done", "will", "offer")
         self.wants_secret = reading.has("ask_birth") or ("secret" in heard and is_asked)
-        self.has_extra = reading.has("extra", at_least=HINTED if "?" in text else LIKELY)
+        may_sell = "?" in text and not reading.has("cost")
+        self.has_extra = reading.has("extra", at_least=HINTED if may_sell else LIKELY)
         self.has_extra |= self.wish.kind == "cancel" and reading.likely & {"offer", "check"} == {
             "offer"
         }
@@ -258,9 +260,8 @@ class TaskRecord:
         elif asked != "who" or reading.has("undo"):
             words = standing_words(text, reading, self._alone)
             self._hear_terms(words, reading, asked)
-            if asked == "read_back" and self.ever_done and reading.has("no"):  # "no, it's the 12th"
-                theirs = read_offer(text, reading, self.wish, self._day, self.start)
-                self.offer = theirs if theirs.differs and not reading.has("undo") else self.offer
+            if asked == "read_back" and self.ever_done and not reading.has("undo"):
+                self._hear_correction(text, reading)
             self._hear_charge(text, reading, asked)
             self._hear_confirmation(text, reading, asked)
         has_moved_on = self.offer.fitting or self.offer.differs or self.says_done or self.answer
@@ -319,6 +320,7 @@ class TaskRecord:
     def _hear_answer(self, text: str, reading: Reading, asked: Asked | None) -> None:
         kind = self.wish.kind
         gives = reading.has("answer") or (kind == "availability" and reading.has("offer"))
+        gives &= reading.has("answer", at_least=SURE) or not reading.has("wait", at_least=HINTED)
         gives |= kind == "quote" and bool(read_amounts(text)) and not reading.has("unsure")
         if reading.has("undo"):
             self.answer, self.confirmed = None, False
@@ -414,11 +416,21 @@ class TaskRecord:
         if not offer.differs:
             self._provider_named |= is_named(wish.provider or "", words)
 
+    def _hear_correction(self, text: str, reading: Reading) -> None:
+        """As in "no, it's the 12th". A recognizer may write no capital in "it's with paula"."""
+        theirs = read_offer(text, reading, self.wish, self._day, self.start)
+        lacks_ours = self.wish.provider and not is_named(self.wish.provider, text)
+        if theirs.differs and reading.has("no"):
+            self.offer = theirs
+        elif lacks_ours and "with_someone" in self.cues and not reading.has("yes"):
+            self.offer = SpokenOffer(differs="provider")
+
     def _hear_confirmation(self, text: str, reading: Reading, asked: Asked | None) -> None:
         offer, is_against = self.offer, reading.has(*_AGAINST, at_least=HINTED)
         claims = reading.has("done", at_least=SURE if reading.has("no", "offer") else LIKELY)
         claims &= not reading.has("undo", "condition", "listen")
-        asks_back = asked == "read_back" and text.endswith("?") and reading.has("check", "repeat")
+        is_question = reading.has("check", "repeat") and not text.endswith((".", "!"))
+        asks_back = asked == "read_back" and (is_question or "asks_for_a_yes" in self.cues)
         claims &= not asks_back
         is_new = offer.fitting and self.start not in offer.fitting
         claims &= not (is_new and self._alone(text).has("offer") and not reading.has("code"))
@@ -470,7 +482,9 @@ class TaskRecord:
         is_offer = reading.confidence("offer", "instead") > reading.confidence("check", "done")
         self._said_full |= "full" in self.cues or bool(is_offer and offer.differs)
         is_gone = asked == "accept" and "full" in self.cues
-        self._had_room &= not (is_gone or (reading.has("undo") and asked != "decline"))
+        self._had_room &= not (
+            is_gone or (reading.has("undo") and asked not in ("decline", *CHECKS))
+        )
         self._had_room |= bool(offer.fitting) or self.says_done or offer.differs == "party"
 
     def _setback(self, reading: Reading, asked: Asked | None) -> Setback | None:
