@@ -40,6 +40,8 @@ BEEP_WAIT_S = 5.0
 AFTER_BEEP_S = 0.3
 MAX_TURNS = 40
 MAX_SECONDS = 30 * 60.0
+TIMER_SLACK_S = 0.02
+"""A timer set for the cap may fire this much before it."""
 MAX_TURN_CHARS = 2000
 CONFIDENCE_STEP = 0.05
 """A smaller change in the detector's confidence is not worth an event."""
@@ -259,7 +261,7 @@ class Talk:
         await self._until(lambda: -math.inf if self._speaking_since is None else at_last)
 
     async def _keep_to_caps(self) -> None:
-        if self._turns_left < 0 or self._now() >= self.call.ends_at:
+        if self._turns_left < 0 or self._now() >= self.call.ends_at - TIMER_SLACK_S:
             await self.bye(COMMON.say("out_of_time", self.language))
             raise CallEnded(TOO_LONG)
 
