@@ -211,7 +211,7 @@ async def test_a_prepared_sentence_or_opening_starts_at_once():
     voice = SlowVoice()
     async with talking(voice=voice) as talk:
         talk.prepare("That would be {what} for {name}. Is that right?", "{days}, we are open.")
-        await voice.prepared()
+        await asyncio.sleep(5)
         assert [phrase for phrase, _ in voice.asked] == ["That would be,", "Is that right?"]
         began = talk.call.timeline.now()
         await talk.say("That would be a haircut for Sam. Is that right?")

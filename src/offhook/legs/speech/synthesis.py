@@ -98,10 +98,6 @@ class Synthesizer(ABC):
         if not self._preparing or self._preparing.done():
             self._preparing = asyncio.create_task(self._prepare())
 
-    async def prepared(self) -> None:
-        if self._preparing:
-            await asyncio.shield(self._preparing)
-
     async def aclose(self) -> None:
         if self._preparing:
             self._preparing.cancel()
