@@ -13,20 +13,17 @@ from datetime import datetime, time, timedelta
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
-import msgspec
-
 from benchmarks.harness import Result
-from benchmarks.spoken.callers import FIRST_NAMES, LAST_NAMES, SERVICES
+from benchmarks.spoken import assistant
+from benchmarks.spoken.people import FIRST_NAMES, LAST_NAMES, SERVICES
 from benchmarks.spoken.salon import NUMBER, SALON, settings_in
 from offhook.business.calendar import open_calendar
 from offhook.calls.report import CallReport
 from offhook.calls.tasks import Book, Principal
 from offhook.runtime import clock
-from offhook.server.config import Config
 from offhook.server.configured import open_configured_runtime
 from offhook.server.node import open_node
 from offhook.testing.child import child_process
-from offhook.testing.demo_parties import CONTACT, PLATFORM
 
 CALLS, GOAL, AT_ONCE = 20, 19, 7
 FIRST = 0
@@ -38,7 +35,7 @@ def order(number: int) -> tuple[Book, Principal]:
     zone = ZoneInfo(SALON["desk"]["timezone"])
     day = clock.now().astimezone(zone).date() + timedelta(days=2 + number % 11)
     at = datetime.combine(day, time(9 + number * 5 % 8, 30 * (number % 2)), zone)
-    name = f"{FIRST_NAMES[number % len(FIRST_NAMES)]} {LAST_NAMES[number % len(LAST_NAMES)]}"
+    name = f"{FIRST_NAMES[number % len(FIRST_NAMES)]} {LAST_NAMES[number % (len(LAST_NAMES) - 1)]}"
     principal = Principal(name, f"+146355501{10 + number % 90}", id=f"p_{number}")
     return Book(SERVICES[number % len(SERVICES)], at=at), principal
 
@@ -80,14 +77,7 @@ async def measure() -> Result:
 async def _call(
     folder: Path, address: str, orders: list[tuple[Book, Principal]]
 ) -> list[CallReport]:
-    tables = {
-        "data": str(folder / "caller"),
-        "server": {"listen": "127.0.0.1:0", "public_url": "https://assistant.example"},
-        "phone": {"number": CONTACT, "routes": {NUMBER: address}},
-        "speech": {"voice": CALLERS_VOICE},
-        "caller": PLATFORM,
-    }
-    config = msgspec.convert(tables, Config, dec_hook=lambda _, path: Path(path))
+    config = assistant.settings_in(folder, {NUMBER: address}, {"voice": CALLERS_VOICE})
     lines = asyncio.Semaphore(AT_ONCE)
 
     async def call(number: int, task: Book, principal: Principal) -> CallReport:

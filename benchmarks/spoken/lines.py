@@ -1,4 +1,4 @@
-"""A caller's end of a G.711 line, which notes when each sound leaves and arrives."""
+"""The far end of a G.711 line, which notes when each sound leaves and arrives."""
 
 import asyncio
 import base64
@@ -7,13 +7,13 @@ import re
 import secrets
 import struct
 import time
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
 
 import aiohttp
 import numpy as np
 
-from benchmarks.spoken.callers import NOISE_RMS, RATE
+from benchmarks.spoken.people import NOISE_RMS, RATE
 from offhook.audio.g711 import MU_LAW
 
 FRAME = 160
@@ -70,25 +70,63 @@ class _Datagrams(asyncio.DatagramProtocol):
         self._receive(data)
 
 
+class _Media:
+    """A wire over RTP. It is opened first, since its port goes in the offer or the answer."""
+
+    def __init__(self) -> None:
+        self.wire, self._sent, self._source = Wire(self._send), 0, secrets.randbits(32)
+
+    async def open(self) -> str:
+        """Returns the session description."""
+        rtp = _Datagrams(lambda packet: packet[1] & 0x7F == 0 and self.wire.receive(packet[12:]))
+        self._socket = await _bound(rtp)
+        lines = ["v=0", "o=- 1 1 IN IP4 127.0.0.1", "s=-", "c=IN IP4 127.0.0.1", "t=0 0"]
+        lines += [f"m=audio {self._socket.get_extra_info('sockname')[1]} RTP/AVP 0 101"]
+        return "\r\n".join([*lines, "a=rtpmap:101 telephone-event/8000", ""])
+
+    @asynccontextmanager
+    async def carrying(self, their_description: str) -> AsyncIterator[Wire]:
+        self._their_port = int(re.findall(r"m=audio (\d+)", their_description)[0])
+        carrying = asyncio.create_task(self.wire.carry())
+        try:
+            yield self.wire
+        finally:
+            carrying.cancel()
+            self._socket.close()
+
+    def _send(self, payload: bytes) -> None:
+        self._sent += 1
+        header = struct.pack(
+            "!BBHII", 0x80, 0, self._sent % 2**16, self._sent * FRAME, self._source
+        )
+        self._socket.sendto(header + payload, ("127.0.0.1", self._their_port))
+
+
+async def _bound(protocol: _Datagrams, port: int = 0) -> asyncio.DatagramTransport:
+    loop = asyncio.get_running_loop()
+    return (await loop.create_datagram_endpoint(lambda: protocol, ("127.0.0.1", port)))[0]
+
+
+def _ok(request: str, more: Sequence[str] = (), body: str = "") -> bytes:
+    copied = re.findall(r"(?m)^(?:Via|From|To|Call-ID|CSeq): .*(?=\r)", request)
+    headers = [f"{h};tag=2" if h.startswith("To") and "tag=" not in h else h for h in copied]
+    lines = ["SIP/2.0 200 OK", *headers, *more, f"Content-Length: {len(body)}", "", body]
+    return "\r\n".join(lines).encode()
+
+
 @asynccontextmanager
 async def over_sip(address: str, call_id: str) -> AsyncIterator[Wire]:
     """A call from a withheld number, straight to a phone on loopback."""
-    loop, answered = asyncio.get_running_loop(), asyncio.Future[str]()
-    count, source = 0, secrets.randbits(32)
-
-    def send(payload: bytes) -> None:
-        nonlocal count
-        count += 1
-        header = struct.pack("!BBHII", 0x80, 0, count % 2**16, count * FRAME, source)
-        media.sendto(header + payload, ("127.0.0.1", their_port))
+    media, answered = _Media(), asyncio.Future[str]()
+    phone = "127.0.0.1", int(address.rpartition(":")[2])
 
     def hear_sip(data: bytes) -> None:
         message = data.decode()
         if re.match(r"SIP/2.0 [2-6]", message) and not answered.done():
             answered.set_result(message)
         elif message.startswith("BYE"):
-            wire.is_up = False
-            signals.sendto(b"SIP/2.0 200 OK\r\n" + data.partition(b"\r\n")[2])
+            media.wire.is_up = False
+            signals.sendto(_ok(message), phone)
 
     def request(method: str, number: int, to: str, body: str = "") -> None:
         ours = "{}:{}".format(*signals.get_extra_info("sockname"))
@@ -100,30 +138,43 @@ async def over_sip(address: str, call_id: str) -> AsyncIterator[Wire]:
             *(f"Contact: <sip:{ours}>", "Max-Forwards: 70", "Content-Type: application/sdp"),
             *(f"Content-Length: {len(body)}", "", body),
         ]
-        signals.sendto("\r\n".join(lines).encode())
+        signals.sendto("\r\n".join(lines).encode(), phone)
 
-    wire, port = Wire(send), int(address.rpartition(":")[2])
-    rtp = _Datagrams(lambda packet: packet[1] & 0x7F == 0 and wire.receive(packet[12:]))
-    media, _ = await loop.create_datagram_endpoint(lambda: rtp, ("127.0.0.1", 0))
-    sip = _Datagrams(hear_sip)
-    signals, _ = await loop.create_datagram_endpoint(lambda: sip, remote_addr=("127.0.0.1", port))
-    offer = ["v=0", "o=- 1 1 IN IP4 127.0.0.1", "s=-", "c=IN IP4 127.0.0.1", "t=0 0"]
-    offer += [f"m=audio {media.get_extra_info('sockname')[1]} RTP/AVP 0 101"]
-    offer += ["a=rtpmap:101 telephone-event/8000", ""]
-    request("INVITE", 1, f"<{address}>", "\r\n".join(offer))
+    signals = await _bound(_Datagrams(hear_sip))
+    request("INVITE", 1, f"<{address}>", await media.open())
     answer = await asyncio.wait_for(answered, 10)
-    to, their_port = (
-        re.findall(r"To: (.*)\r", answer)[0],
-        int(re.findall(r"m=audio (\d+)", answer)[0]),
-    )
-    request("ACK", 1, to)
-    carrying = asyncio.create_task(wire.carry())
+    request("ACK", 1, to := re.findall(r"To: (.*)\r", answer)[0])
     try:
-        yield wire
+        async with media.carrying(answer) as wire:
+            yield wire
     finally:
-        carrying.cancel()
         request("BYE", 2, to)
-        media.close()
+        signals.close()
+
+
+@asynccontextmanager
+async def answering_sip(port: int) -> AsyncIterator[Wire]:
+    """The first call to a port on loopback. It is left to the caller to hang up."""
+    media, invited = _Media(), asyncio.Future[str]()
+    description = await media.open()
+
+    def hear_sip(data: bytes) -> None:
+        message = data.decode()
+        phone = "127.0.0.1", int(re.findall(r"Via: \S+ [\d.]+:(\d+)", message)[0])
+        if message.startswith("INVITE"):
+            headers = f"Contact: <sip:127.0.0.1:{port}>", "Content-Type: application/sdp"
+            signals.sendto(_ok(message, headers, description), phone)
+            if not invited.done():
+                invited.set_result(message)
+        elif message.startswith("BYE"):
+            media.wire.is_up = False
+            signals.sendto(_ok(message), phone)
+
+    signals = await _bound(_Datagrams(hear_sip), port)
+    try:
+        async with media.carrying(await invited) as wire:
+            yield wire
+    finally:
         signals.close()
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import msgspec
 
-from benchmarks.spoken.callers import SERVICES
+from benchmarks.spoken.people import SERVICES
 from offhook.business.call import answer
 from offhook.calls.events import Event, Spoke
 from offhook.legs.leg import Leg
