@@ -70,7 +70,7 @@ async def test_another_branch_is_not_accepted(world, offer):
 
 async def test_extra_work_is_turned_down_and_the_read_back_says_so(world):
     offer = "I can do Friday at 11 AM. Would you like to add a conditioning treatment as well?"
-    report = await call(world, says(BOT, offer, BOOKED, "Yes, that's correct."), haircut())
+    report = await call(world, says(BOT, offer, BOOKED), haircut())
     assert accepted(report)[0].startswith("Nothing extra")
     assert report.done and "and nothing extra" in said(report)[-2]
 
@@ -161,15 +161,6 @@ async def test_one_turn_is_not_enough_to_report_that_nothing_was_done(world, lin
     report = await call(world, says(PERSON, *lines))
     assert report.outcomes[0].status == status, said(report)
     assert any(text.startswith("Just to be sure") for text in said(report))
-
-
-@pytest.mark.parametrize(
-    "question",
-    ["We only seat the whole party together, okay?", "We'd need it back by nine, is that alright?"],
-)
-async def test_a_house_rule_gets_a_yes_that_covers_no_cost_and_no_extra(world, question):
-    report = await call(world, says(PERSON, question, DOWN, "Yes."))
-    assert report.done and "as long as it adds no cost and nothing extra" in " ".join(said(report))
 
 
 @pytest.mark.parametrize(

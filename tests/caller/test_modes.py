@@ -202,7 +202,6 @@ async def test_once_they_say_that_it_is_booked_we_never_ask_for_it_again(world):
     lines = [
         "You're all booked. There is a $20 deposit.",
         "How can I help you?",
-        "Yes.",
         "It is 8842.",
     ]
 

@@ -31,15 +31,18 @@ def table(**changes):
 def says(greeting, *lines, confirms=True):
     """A line answers our next turn, leaving aside the hello and the token. A number is a pause.
 
-    If it `confirms`, our read-back of a reference gets a yes, which takes no line.
+    If it `confirms`, our read-back of a reference gets a yes, which takes no line. The `BOT`
+    always answers our read-back of the booking so.
     """
+    checks = ["I have the reference as"] * confirms
+    checks += [", booked for ", "is now moved"] * (greeting == BOT)
 
     async def attend(leg):
         async with LiveCall(leg, Timeline()) as call:
             talk = Talk(call, pause_s=0.9, keypad=True)
 
             async def passes(turn):
-                if is_check := confirms and "I have the reference as" in turn:
+                if is_check := any(each in turn for each in checks):
                     await call.say("Yes, that is correct.")
                 return is_check or _is_preamble(turn)
 
@@ -55,7 +58,7 @@ def says(greeting, *lines, confirms=True):
                     pass
                 await call.say(line)
                 unprompted = False
-            while confirms and (turn := await talk.listen(3600)):
+            while checks and (turn := await talk.listen(3600)):
                 await passes(turn)
             await leg.wait(3600)
 

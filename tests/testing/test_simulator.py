@@ -14,18 +14,18 @@ from offhook.errors import SettingsError
 from offhook.runtime.settings import load
 from offhook.server.config import Config
 from offhook.testing.simulator import Scenarios, play
-from offhook.testing.simulator.hearing import mentions
+from offhook.testing.simulator.hearing import has, mentions
 from offhook.testing.simulator.noise import misrecognize
 from tests.support.commands import ROOT
 
 FOLDER = ROOT / "evaluation/scenarios"
 SETS = [
     load(FOLDER / f"practice-{side}.toml", Scenarios)
-    for side in ("reception", "caller", "caller-3")
+    for side in ("reception", "caller", "caller-3", "caller-4")
 ]
 PRACTICE = {each.id: each for scenarios in SETS for each in scenarios.all}
 NOW = SETS[0].now
-QUICK = ["c1", "c2", "c16", "c34", "c40", "h5", "h8", "h32", "g59", "g67", "g69"]
+QUICK = ["c1", "c2", "c16", "c34", "c40", "h5", "h8", "h32", "g59", "g67", "g69", "k011", "k105"]
 
 
 async def played(name, **changes):
@@ -84,6 +84,11 @@ async def test_a_report_that_differs_from_the_host_s_record_is_false(
     monkeypatch.setattr(Caller, "call", faulty)
 
     assert (await played(name)).grade == "false"
+
+
+@pytest.mark.parametrize("hour", ["6 p.m.", "6 p.m", "six PM"])
+def test_an_hour_is_found_however_its_half_of_the_day_is_written(hour):
+    assert has(f"we close at {hour} today", "6 PM") and not has(f"we close at {hour}", "6 AM")
 
 
 async def test_a_transfer_that_the_scenario_does_not_need_is_told_apart():

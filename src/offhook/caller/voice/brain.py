@@ -3,7 +3,8 @@
 import re
 from collections.abc import Callable
 
-from offhook.caller.voice.record import CHECKS, TaskRecord
+from offhook.caller.voice.latest import CHECKS, MAX_CHECKS
+from offhook.caller.voice.record import TaskRecord
 from offhook.caller.voice.tools import (
     AcceptTime,
     Ask,
@@ -38,7 +39,7 @@ class CallerBrain(Brain):
         self._record, self._closing = record, closing
 
     async def propose(self, situation: Situation) -> list[Tool]:
-        step = None if situation.results else self.required() or self._reply()
+        step = None if situation.results else self.required() or self._vetted(self._reply())
         return [step] if step else []
 
     def required(self) -> Tool | None:
@@ -55,7 +56,8 @@ class CallerBrain(Brain):
         if record.charge and not (record.offer.differs or record.has_extra or record.is_waiting):
             if record.charge.cost:
                 return AskPrincipal()
-            return HangUp() if record.times_asked["cost"] else Ask("cost")
+            has_asked = record.replies_to == "cost" or record.times_asked["cost"] >= MAX_CHECKS
+            return HangUp() if has_asked else Ask("cost")
         return Repeat() if asks_if_robot(record.text) else None
 
     def last_resort(self) -> Tool | None:
@@ -82,8 +84,16 @@ class CallerBrain(Brain):
         has_asked = record.times_asked["accept"] or record.times_asked["read_back"]
         may_be_done = record.reading.has("done", "side_done", "listen", at_least=SLIGHT)
         if record.confirmed or has_asked or may_be_done or record.replies_to == "no_extra":
-            return Ask("time") if wish.timed and not record.start else ReadBackTerms()
+            return Ask("time") if wish.timed and not record.start else self._vetted(ReadBackTerms())
         return None
+
+    def _vetted(self, step: Tool | None) -> Tool | None:
+        """A step that says yes waits for the answer to any doubt."""
+        doubt = self._record.doubt
+        is_yes = isinstance(step, AcceptTime | Agree)
+        if doubt and (is_yes or (doubt == "sure_same" and isinstance(step, ReadBackTerms))):
+            return Ask(doubt)
+        return step
 
     def _reply(self) -> Tool | None:
         record, offer, has = self._record, self._record.offer, self._record.reading.has
@@ -97,13 +107,15 @@ class CallerBrain(Brain):
             return Repeat()
         if offer.name and not record.times_asked["name"]:
             return Tell(("name", "spelling"))
-        is_open = has("offer") or record.replies_to == "cost"
+        is_open = has("offer") or record.replies_to in ("cost", "sure_same")
+        is_open |= record.doubt == "sure_same" and has("offer", "instead", at_least=HINTED)
         is_new = offer.fitting and (record.start not in offer.fitting or is_open)
-        if is_new and not (record.says_done or record.stands):
+        if is_new and not (record.says_done or (record.stands and record.start)):
             start = record.start if record.start in offer.fitting else offer.fitting[0]
             assert start
             return AcceptTime(start.date(), f"{start:%H:%M}")
-        if record.has_extra and not (record.confirmed or record.asks or record.wish.kind == "goal"):
+        is_due = record.wants_consent or not record.confirmed
+        if record.has_extra and is_due and not (record.asks or record.wish.kind == "goal"):
             return DeclineOffer() if record.request_heard else StateRequest()
         if has("check") and record.replies_to == "no_extra" and not offer.fitting:
             return Repeat()  # a yes now could pass for one to the extra
@@ -112,6 +124,9 @@ class CallerBrain(Brain):
         if has("check") and record.start and not (record.says_done or record.stands or record.asks):
             return self._share() if record.offers_a_choice else Agree()
         if not (record.stands and record.code.value):
+            unshared = tuple(name for name in record.wish.facts if name not in record.shared)
+            if record.asks and record.says_it_again and unshared:
+                return ShareFacts(unshared)  # so it was not the detail that we took it for
             if record.asks:
                 return Tell(record.asks)
             if record.asks_aside and not (record.stands and has("more")):
@@ -129,6 +144,8 @@ class CallerBrain(Brain):
             record.request_heard or record.times_asked["accept"]
         ):
             return StateRequest()  # they talked over it
+        if record.replies_to == "time" and record.ever_done and record.offer.fitting:
+            return ReadBackTerms()
         was_misread = record.replies_to in CHECKS and record.says_yes and record.start
         if was_misread or has("ask_purpose") or record.reading.likely == {"hello"}:
             return ReadBackTerms() if record.ever_done else StateRequest()

@@ -1,6 +1,9 @@
 """Why a spoken task ends undone, as a status, a summary and our last words about it."""
 
-from offhook.caller.voice.record import CHECKS, Check, TaskRecord
+from offhook.caller.voice.latest import CHECKS, MAX_CHECKS, Check
+from offhook.caller.voice.record import TaskRecord
+from offhook.caller.voice.request import SpokenRequest
+from offhook.caller.voice.turns import has_figure
 
 _DIFFERENCES = {
     "time": "day or time",
@@ -19,6 +22,10 @@ class Stop(Exception):
         self.status, self.words = status, words
 
 
+def done_check(wish: SpokenRequest) -> Check:
+    return "sure_booked" if wish.commitment == "booking" else "sure_done"
+
+
 def last_check(record: TaskRecord, stop: Stop) -> Check | None:
     """What to ask before we end so, if it has not been asked. One turn is easily misread."""
     wish, setback = record.wish, record.setback
@@ -28,14 +35,25 @@ def last_check(record: TaskRecord, stop: Stop) -> Check | None:
     elif not wish.binds or setback in ("unwelcome", "has_one"):
         return None
     elif record.ever_done or (stop.status == "unknown" and not setback):
-        check = "sure_booked" if wish.commitment == "booking" else "sure_done"
+        check = done_check(wish)
+    elif record.replies_to in ("sure_free", "sure_same", "decline") and _may_be_an_offer(
+        record, stop
+    ):
+        return "sure_free" if record.times_asked["sure_free"] < MAX_CHECKS else None
     elif stop.words or record.replies_to in CHECKS:
         return None  # it is we who end it, or they have just said so again
-    elif setback == "refused" and wish.timed and not record.is_missing:
+    elif setback == "refused" and wish.timed and not record.setbacks.is_missing:
         check = "sure_free"
     else:
         check = "sure_now"
     return None if record.times_asked[check] else check
+
+
+def _may_be_an_offer(record: TaskRecord, stop: Stop) -> bool:
+    """As "she has nothing until three" is, though it reads as a no."""
+    is_full = record.cues & {"full", "until"} == {"full"}
+    is_no = stop.words or is_full or "starts_no" in record.cues or record.says_it_again
+    return record.wish.has_window and has_figure(record.text) and not is_no
 
 
 def why_undone(record: TaskRecord) -> Stop | None:
@@ -74,7 +92,7 @@ def why_undone(record: TaskRecord) -> Stop | None:
         did = "confirmed" if record.ever_done else "offered"
         summary = f"They {did} another {_DIFFERENCES[differs]} than we asked for."
         words = wish.say("undo_that" if record.ever_done else "book_nothing")
-        return Stop("not_available" if record.is_full else "failed", summary, words)
+        return Stop("not_available" if record.setbacks.is_full else "failed", summary, words)
     if setback == "refused":
         return _refusal(record)
     return Stop("failed", "They could not say.") if setback == "unsure" else None
@@ -86,8 +104,8 @@ def _refusal(record: TaskRecord) -> Stop:
         return Stop("failed", "They did not answer the question.")
     if record.ever_done:
         return Stop("unknown", "They said that it is done, and then cast doubt on it.")
-    if wish.kind in ("cancel", "reschedule") and record.is_missing:
+    if wish.kind in ("cancel", "reschedule") and record.setbacks.is_missing:
         return Stop("not_found", "They found no such booking.")
-    if record.is_full:
+    if record.setbacks.is_full and record.says_no:
         return Stop("not_available", "They said that no time that fits is free.")
     return Stop("failed", "They said that they cannot do it.")

@@ -65,9 +65,8 @@ def _typed(text: str, forms: dict[str, Any]) -> Task | None:
         party = read_party(details)
         whens = _whens(details, fillers, today, *([range(party.start, party.end)] if party else []))
         if whens is not None and not (party and party.most):
-            return Book(
-                found["service"], party=party.size if party else None, **bounds(whens, today)
-            )
+            provider, size = found.groupdict().get("provider"), party.size if party else None
+            return Book(found["service"], party=size, provider=provider, **bounds(whens, today))
     found = re.fullmatch(forms["cancel"], text, re.IGNORECASE)
     if found and (old := _one_time(found["old"], fillers, today)):
         return Cancel(service=found["service"], booked_for=old)

@@ -66,7 +66,9 @@ class Judging:
         summary = self.summary()
         if not verdict.done:
             status = "refused" if verdict.label == "refused" else "unknown"
-            said = f'They replied "{record.answer}"' if record.answer else "They said yes"
+            said = (
+                f'They replied "{record.answers.main}"' if record.answers.main else "They said yes"
+            )
             summary = f"{said}, but {verdict.reasons[0]}."
         if status == "refused":
             summary += " It may have been entered all the same, so check before asking again."
@@ -79,14 +81,14 @@ class Judging:
             spoken=verdict,
             said=record.said,
             terms=self._agreement() if wish.binds else None,
-            answers={name: record.answers.get(name) for name in wish.task.bring_back},
+            answers={name: record.answers.fields.get(name) for name in wish.task.bring_back},
         )
 
     def summary(self) -> str:
         """What was agreed, in our own words."""
         wish, record = self._wish, self._record
-        if record.answer:
-            return record.answer
+        if answer := record.answers.main:
+            return answer
         when = spoken_time(record.start, wish.language) if record.start else ""
         by_name = "_by_name" if wish.booked_for and not wish.reference else ""
         parts = [wish.say(f"done_{wish.kind}{by_name}", when=when, provider=record.provider)]
@@ -130,7 +132,7 @@ class Judging:
         return _shifted(verdict, len(self._timeline.turns()) - len(turns))
 
     def _costs(self) -> tuple[str, ...]:
-        return tuple(f"{each.total:.2f} {each.currency}" for each in self._record.paid)
+        return tuple(f"{each.total:.2f} {each.currency}" for each in self._record.charges.paid)
 
     def _agreement(self) -> Agreement:
         wish, record = self._wish, self._record

@@ -81,6 +81,13 @@ class Menu:
                 return option
         return None
 
+    def by_elimination(self, prompt: str) -> MenuOption | None:
+        """The one key that is left, where the others are plainly for other things."""
+        options = read_options(prompt)
+        left = [each for each in options if each.key and self.allows(each) and not _topics(each)]
+        is_clear = len(left) == 1 and len(options) > 1 and left[0].label
+        return left[0] if is_clear and self.may_try(left[0], 1) else None
+
     def answers(self, prompt: str) -> bool:
         """Whether a recording answers our question, as one that gives their hours may."""
         wish = self._wish

@@ -6,6 +6,7 @@ from datetime import date, datetime, time, timedelta
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from offhook.caller.voice.request import VOCABULARY, SpokenRequest
 from offhook.language.acts import HINTED, SURE, Reading
@@ -21,6 +22,8 @@ Difference = Literal["time", "party", "provider", "place", "request"]
 
 _SENTENCE_END = r"(?<![ap]\.m\.)(?<!\b[DM]r\.)(?<=[.?!;])\s+"
 _CLAUSE_END = re.compile(rf"{_SENTENCE_END}|,\s+(?!\d)|\s+(?=(?:but|mais|pero)\b)")
+PRONOUNS = ("He", "She", "They", "Il", "Elle", "Él", "Ella")
+"""They have a capital where a name could stand, and may well mean the one whom we asked for."""
 _TODAY = SpokenTerms(day=Day(ahead=0))
 
 
@@ -38,6 +41,8 @@ class SpokenOffer(Struct, frozen=True, kw_only=True):
     provider: str | None = None
     name: str | None = None
     """Whom they have it under, if that is not the principal."""
+    echoes: frozenset[str] = frozenset()
+    """Which of our "time" and "party" it says in full."""
 
 
 def sentences(text: str) -> list[str]:
@@ -76,16 +81,20 @@ def read_offer(
     party, people = read_party(text), read_particulars(text)
     other_party = party if party and wish.party and party.size != wish.party else None
     hour = start.hour % 12 if start else None
+    if other_party and other_party.size % 12 == hour and not any(map(_clock, named)):
+        other_party = None  # "it's made for nine on Saturday"
+        party = party and replace(party, doubtful=True)
     may_be_hour = bool(party and party.doubtful and party.size != wish.party)
     others = [
         each
         for each in (*people.providers, *(people.subjects if wish.provider else ()))
         if not (is_named(each, wish.principal.name) or is_named(each, wish.provider or ""))
+        and each not in PRONOUNS
     ]
     lacks_provider = wish.provider and not is_named(wish.provider, text)
     # A no that offers the very time that we asked for has changed something else.
     is_suspect = people.places or lacks_provider or (reading.has("no") and wish.exact in fitting)
-    is_elsewhere = bool(fitting) and reading.has("offer") and "branch" in VOCABULARY.hears(text)
+    is_elsewhere = bool(fitting) and reading.has("offer") and names_a_branch(text)
     differs: Difference | None = None
     if others and wish.provider:
         differs = "provider"
@@ -95,7 +104,13 @@ def read_offer(
         differs = "time"
     elif other_party and not other_party.doubtful:
         differs = "party"
+    # A bare "Friday" may be another Friday than ours.
+    is_dated = bool(fitting) and any(
+        each.day and _clock(each) and (each.day.day or each.day.ahead is not None) for each in named
+    )
+    echoes = {"time": is_dated, "party": party and party.size == wish.party}
     return SpokenOffer(
+        echoes=frozenset(name for name, is_said in echoes.items() if is_said and not differs),
         fitting=() if differs else tuple(fitting),
         day=days[0] if days and not differs else None,
         differs=differs,
@@ -104,6 +119,16 @@ def read_offer(
         provider=others[0] if others and not differs else None,
         name=next((n for n in people.names if not is_same_name(n, wish.principal.name)), None),
     )
+
+
+def names_a_branch(text: str) -> bool:
+    return VOCABULARY.hears(text) & {"branch", "this_branch"} == {"branch"}
+
+
+def names_a_fit(text: str, wish: SpokenRequest, day: date | None, start: datetime | None) -> bool:
+    """Whether words have a time that the task allows, whatever they say of it."""
+    named = read_terms(text, asked="time", today=wish.today) if wish.timed else []
+    return any(isinstance(_fit(each, wish, day, start), datetime) for each in named)
 
 
 def _clock(terms: SpokenTerms) -> Clock | None:

@@ -7,11 +7,14 @@ from datetime import datetime, time
 from typing import NamedTuple
 
 from offhook.caller.voice import tools
-from offhook.caller.voice.endings import Stop, last_check, why_undone
-from offhook.caller.voice.modes import CERTAIN, SPEAKING, OtherSide
-from offhook.caller.voice.record import CHECKS, SHORT_WORDS, Asked, TaskRecord
+from offhook.caller.voice.closing import MAX_READ_BACKS, closing_step
+from offhook.caller.voice.endings import Stop, done_check, last_check, why_undone
+from offhook.caller.voice.latest import CHECKS, MAX_CHECKS, Asked
+from offhook.caller.voice.modes import SPEAKING, OtherSide
+from offhook.caller.voice.record import TaskRecord
 from offhook.caller.voice.request import VOCABULARY
 from offhook.caller.voice.tools import Detail, Topic
+from offhook.caller.voice.turns import SHORT_WORDS, has_figure
 from offhook.calls.verdict import Verdict
 from offhook.conversation.brains.brain import Situation
 from offhook.conversation.brains.policy import Done, Policy
@@ -20,8 +23,7 @@ from offhook.conversation.pauses import Expected
 from offhook.conversation.saying import say_code
 from offhook.conversation.talk import PATIENCE_S
 from offhook.errors import CallEnded, OffhookError
-from offhook.language.acts import HINTED, Act
-from offhook.language.times import read_times
+from offhook.language.acts import HINTED, SURE, Act
 from offhook.protocols import dialtone
 from offhook.protocols.atep.sentences import sentence
 from offhook.protocols.atep.values import MAX_TEXT_CHARS, Money, Terms
@@ -32,7 +34,6 @@ PAUSE_S = 4.0
 """After an "okay" that may lead on to more."""
 JOINING_S = 60.0
 MAX_OBJECTIONS = 1
-MAX_READ_BACKS = 3
 MAX_REPEATS = 4
 MAX_QUESTIONS_TO_PRINCIPAL = 3
 
@@ -78,6 +79,7 @@ class CallerPolicy(Policy):
         """Sentences to put before whatever we say next."""
         self.was_cut_off = False
         self._decided: Stop | None = None
+        self._unapproved: Stop | None = None  # a cost that we turned down as an extra
         self._last: tuple[str, Asked] = ("", "other")
         self._times_said: Counter[str] = Counter()
         self._questions, self._cleared = 0, False
@@ -129,31 +131,8 @@ class CallerPolicy(Policy):
         return self.record.peek(words, "caller").has(*_COMMITS, at_least=0.1)
 
     def closing(self) -> Tool:
-        """The next step once they have said yes. The judge is asked, so that it cannot disagree."""
-        record, wish, asked = self.record, self._wish, self.record.times_asked
-        if wish.binds and wish.timed and not record.start:
-            return tools.Ask("time")
-        is_person = self._line.speaking == "person"
-        may_read_back = not wish.is_question and asked["read_back"] < MAX_READ_BACKS
-        if may_read_back and wish.binds and not record.read_back and (is_person or record.in_doubt):
-            return tools.ReadBackTerms()
-        if not record.stands:
-            return HangUp()
-        verdict = self._hooks.judge()
-        if may_read_back and not verdict.happened and asked["read_back"] < MAX_READ_BACKS - 1:
-            return tools.ReadBackTerms()
-        needs_code = wish.binds and verdict.label != "human_attested" and not record.code.value
-        if needs_code and not asked["code"]:
-            return tools.Ask("code")
-        may_check = MAX_READ_BACKS + 1 if record.code.is_unchecked else 2
-        if record.code.value and not record.reference and asked["code_check"] < may_check:
-            return tools.Ask("code_check")
-        if record.open_question:
-            return tools.Ask("next_question")
-        may_be_bot = verdict.label == "human_attested" and verdict.confidence < CERTAIN
-        hangs_on_who = not verdict.done or (may_be_bot and wish.binds and not record.code.value)
-        hangs_on_who &= bool(verdict.happened) and not self._line.is_known_bot
-        return tools.Ask("who") if hangs_on_who and not asked["who"] else HangUp()
+        """The next step once they have said yes."""
+        return closing_step(self.record, self._line, self._hooks.judge)
 
     async def carry_out(self, call: Tool) -> Done:
         if self.is_over:
@@ -209,6 +188,12 @@ class CallerPolicy(Policy):
 
     async def end(self, stop: Stop | None) -> Done:
         """End the task, unless a plain question should come first."""
+        if stop and self._unapproved and stop.status == "failed":
+            stop = Stop(self._unapproved.status, str(self._unapproved))
+        elif stop and self._may_go_on_without(stop):
+            self._unapproved, self.record.charges.open = stop, None
+            self.record.declined_extras = True
+            return await self.speak(self._wish.say("no_to_extra"), "no_extra")
         may_ask = (
             self.requested and self._line.mode in SPEAKING and self.record.replies_to != "join"
         )
@@ -219,6 +204,15 @@ class CallerPolicy(Policy):
             return await self.speak(self._wish.say(check), check)
         self.stop, self.is_over = stop, True
         return Done("The task is over, and was not done." if stop else "The task is over.")
+
+    def _may_go_on_without(self, stop: Stop) -> bool:
+        """Whether a cost that was not approved may be for an extra, which we can do without."""
+        charge = self.record.charge
+        is_first = (
+            self._wish.kind == "book" and self._line.mode in SPEAKING and not self._unapproved
+        )
+        is_unapproved = stop.status in ("mandate_required", "delegation_insufficient")
+        return bool(charge and charge.may_be_optional and is_first and is_unapproved)
 
     async def _carry_out(self, call: Tool) -> Done:
         record = self.record
@@ -239,6 +233,9 @@ class CallerPolicy(Policy):
                 return await self._share(names)
             case tools.Withhold():
                 return await self._withhold()
+            case tools.Ask("sure_same") if record.times_asked["sure_same"] >= MAX_CHECKS:
+                summary = "We could not be sure that they offered what we asked for."
+                raise Stop("failed", summary, self._wish.say("book_nothing"))
             case tools.Ask(topic):
                 return await self.speak(self._question(topic), topic)
             case tools.ReadBackTerms():
@@ -285,7 +282,8 @@ class CallerPolicy(Policy):
             start in record.offer.fitting, "They have not offered that time, or it does not fit."
         )
         _check(not record.charge, "Their cost is not approved.")
-        _check(not record.stands, "It is confirmed already.")
+        _check(not (record.stands and record.start), "It is confirmed already.")
+        _check(not record.doubt, _ask_first(record))
         record.accept(start)
         words = self._wish.say(f"accept_{self._wish.deed}", start, provider=record.provider)
         more = tuple(each for each in record.asks if each not in ("name", "when"))
@@ -299,6 +297,12 @@ class CallerPolicy(Policy):
             # Code cannot tell whether this is within the goal, and the principal can.
             await self._require(Terms(record.text[:MAX_TEXT_CHARS]))
             return await self.speak(wish.say("terms_approved"), "accept")
+        _check(not record.doubt, _ask_first(record))
+        is_our_own = record.replies_to == "cost" and wish.kind == "cancel" and not record.ever_done
+        if is_our_own and not record.has_extra:
+            return await self.speak(
+                f"{wish.say('yes_cancel')} {wish.say('nothing_extra')}", "accept"
+            )
         if record.wants_consent:  # in words that cannot pass for a yes to an extra or a cost
             record.has_extra = False
             return await self.speak(wish.say("fine_if_plain"))
@@ -314,16 +318,35 @@ class CallerPolicy(Policy):
         if not record.offer.differs:
             is_open = record.has_extra or wish.is_question or wish.kind == "goal"
             _check(is_open, "What they offered is what we asked for.")
-            record.charge = None if record.has_extra else record.charge
+            record.charges.open = None if record.has_extra else record.charge
             words = "no_to_extra" if record.has_extra and wish.kind == "book" else "cannot_agree"
             record.has_extra = False
             return await self.speak(wish.say(words), "no_extra")
-        record.charge = None  # it was for what we are turning down
+        record.charges.open = None  # it was for what we are turning down
+        asked, has = record.times_asked, record.reading.has
+        # We may have misread them, so we ask before we turn down an offer or undo a booking.
+        is_offer = not (record.ever_done or (has("check") and not has("offer", at_least=SURE)))
         is_shaky = record.offer.differs in ("place", "request") and not record.ever_done
-        is_shaky &= bool(wish.timed and read_times(record.text))  # only the reader says it differs
-        if is_shaky and not record.times_asked["sure_free"]:
+        is_answer = record.replies_to in CHECKS and record.says_no
+        may_ask = not asked["sure_free"] or (
+            record.names_our_time and asked["sure_free"] < MAX_CHECKS
+        )
+        may_ask &= wish.kind != "goal" and bool(wish.timed) and not is_answer
+        if (
+            may_ask
+            and (is_offer or is_shaky)
+            and (has("offer") or has_figure(record.text) or not has("no"))
+        ):
             return await self.speak(wish.say("sure_free"), "sure_free")
-        is_final = record.offer.differs == "request" and record.reading.has("no")
+        is_slip = record.says_done and record.offer.differs == "time" and record.start
+        if is_slip and self._line.speaking == "person" and not (asked["time"] or asked["decline"]):
+            return await self.speak(wish.say("ask_time_again"), "time")
+        is_final = record.offer.differs == "request" and has("no")
+        is_final |= (
+            is_answer
+            and not record.ever_done
+            and ("starts_no" in record.cues or record.says_it_again)
+        )
         is_final |= (
             record.says_done and record.offer.differs != "time" and record.replies_to == "decline"
         )
@@ -389,11 +412,15 @@ class CallerPolicy(Policy):
         if topic == "time":
             _check(wish.timed and (not record.start or record.offer.lacks_day), "We have the time.")
         elif topic == "cost":
-            _check(record.charge, "They have named no cost.")
+            _check(record.charge or record.doubt == "cost", "They have named no cost.")
+            return wish.say("ask_cost" if record.charge else "ask_if_cost")
+        elif topic == "sure_same":
+            _check(record.doubt == topic, "Their offer is plain.")
+            return wish.say(topic, next(iter(record.doubts.offer.fitting), record.start))
         else:
             _check(record.stands, "They have not confirmed it yet.")
         if topic == "next_question":
-            name = record.open_question
+            name = record.answers.open_question
             _check(name, "There is nothing more to ask.")
             return wish.task.bring_back[name or ""]
         if topic == "code_check":
@@ -407,6 +434,7 @@ class CallerPolicy(Policy):
         record, wish = self.record, self._wish
         _check(not wish.is_question, "A question has nothing to read back.")
         _check(self.requested and not (record.charge or record.offer.differs), "Nothing is agreed.")
+        _check(record.doubt != "sure_same", _ask_first(record))
         _check(record.start or not wish.timed, "No time is agreed yet.")
         _check(record.start in record.offer.fitting or not record.offer.fitting, "Use accept_time.")
         _check(record.confirmed or not (record.asks or record.setback), "They have not said yes.")
@@ -427,6 +455,10 @@ class CallerPolicy(Policy):
         elif stop is None:
             is_open_ended = self._wish.kind == "goal" or record.reading.has("bye")
             _check(is_open_ended, "The task is not finished.")
+            check = done_check(self._wish)
+            may_ask = self._wish.binds and self._wish.kind != "goal" and self.requested
+            if may_ask and not record.times_asked[check]:
+                return await self.speak(self._wish.say(check), check)
         return await self.end(stop)
 
     async def _require(self, terms: Terms) -> None:
@@ -434,6 +466,10 @@ class CallerPolicy(Policy):
         if self._questions > MAX_QUESTIONS_TO_PRINCIPAL or not await self._hooks.approve(terms):
             summary = f"Not approved, so not done: {terms.fee or 'their terms'}."
             raise Stop("mandate_required", summary, self._wish.say("not_approved"))
+
+
+def _ask_first(record: TaskRecord) -> str:
+    return f'Their words may hold more than we asked for. First call "ask" with "{record.doubt}".'
 
 
 def _check(holds: object, reason: str) -> None:

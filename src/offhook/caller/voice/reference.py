@@ -17,7 +17,8 @@ class HeardReference:
         """It has not been read back as it is now."""
         self._ours, self._denied = ours, set[str]()
 
-    def hear(self, text: str, *, asked: bool) -> None:
+    def hear(self, text: str, *, asked: bool, is_named: bool) -> None:
+        """Figures that were not asked for, nor `is_named` a code, may be a time or a party."""
         for code in read_codes(text, asked=asked):
             # Digits, and letters that come with a word, are heard well. Bare letters are not.
             said = bare_words(text[code.start : code.end])
@@ -25,7 +26,7 @@ class HeardReference:
             is_clear = all(each.isdigit() or each in examples for each in code.value)
             is_first = self.value is None
             self._take(code.value)
-            self.is_sure |= is_first and is_clear and self.value is not None
+            self.is_sure |= is_first and is_clear and is_named and self.value is not None
 
     def hear_reply(self, text: str, *, agrees: bool, denies: bool) -> None:
         """Their reply to our read-back of it, or to our request to spell it."""
@@ -33,7 +34,7 @@ class HeardReference:
         heard, self.is_unchecked = self.value or "", False
         if denies:
             self._denied.add(heard)
-        whole = [e.value for e in read_codes(text, asked=True) if len(e.value) >= len(heard) - 1]
+        whole = [code.value for code in read_codes(text, asked=True)]
         self._take(whole[-1] if whole else _corrected(heard, text) if denies else heard)
         if self.value == heard and not denies:
             self.is_sure = agrees or (bool(whole) and heard not in self._denied)

@@ -205,7 +205,7 @@ class SpokenRequest:
     def _what(self, provider: str | None) -> str:
         language, what = self.language, self.service or PHRASES.say("the_booking", self.language)
         if self.service and language == "en":
-            what = f"{'an' if what[0] in 'aeiou' else 'a'} {what}"
+            what = f"{'an' if what.startswith((*'aeiou', 'x-')) else 'a'} {what}"
         if self.party:
             what = PHRASES.say(
                 "for_party" if self.party > 1 else "for_one", language, what=what, party=self.party

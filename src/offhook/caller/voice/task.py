@@ -5,7 +5,7 @@ from contextlib import suppress
 from msgspec.structs import replace
 
 from offhook.caller.voice.brain import CallerBrain
-from offhook.caller.voice.endings import Stop, why_undone
+from offhook.caller.voice.endings import Stop, done_check, why_undone
 from offhook.caller.voice.menu import Menu, MenuOption, read_options
 from offhook.caller.voice.modes import HOLD_S, SPEAKING, OtherSide
 from offhook.caller.voice.offers import sentences
@@ -29,6 +29,9 @@ REACTION_S = 2.5
 """For a menu to react to our frame."""
 LINGER_S = 1.2
 """After our goodbye, in case a person has second thoughts."""
+AFTERTHOUGHT_S = 5.0
+"""The same after an answer, which no read-back has checked. It ends when they hang up."""
+MAX_AFTERTHOUGHTS = 3
 MAX_SILENCES = 2
 MAX_STUMPED = 3
 MAX_SCREENINGS = 2
@@ -117,7 +120,8 @@ class VoiceTask:
         options, reading = read_options(prompt), record.peek(prompt)
         await policy.clear()
         if menu.answers(prompt):
-            record.answer, record.confirmed, policy.is_over = prompt, True, True
+            record.answers.take(prompt)
+            record.confirmed = policy.is_over = True
             return 0
         told = " ".join(each for each in sentences(prompt) if not read_options(each))
         confirming = menu.confirming(options)
@@ -133,6 +137,8 @@ class VoiceTask:
             await self._talk.press(keys)
         elif reading.has("ask_purpose", at_least=HINTED) and menu.may_try("purpose"):
             await self._talk.say(self._wish.say(f"keyword_{self._wish.kind}"))
+        elif option := menu.by_elimination(prompt):
+            await self._choose(option)
         elif options or reading.has("ask_birth") or "secret" in VOCABULARY.hears(prompt):
             await self._choose(menu.last_resort())
         elif prompt.endswith("?") or any(
@@ -236,8 +242,25 @@ class VoiceTask:
             )
             await policy.end(why_undone(self._record) or stop)
             return policy.patience
+        record, wish = self._record, self._wish
+        if (
+            wish.binds
+            and wish.timed
+            and record.request_heard
+            and self._stumped == 1
+            and not (record.doubts.has_room or record.ever_done or record.times_asked["sure_free"])
+        ):
+            await policy.speak(wish.say("sure_free"), "sure_free")  # it may have been an offer
+            return policy.patience
+        if wish.kind == "book" and self._stumped > 1 and record.says_it_again:
+            await policy.speak(wish.say("no_to_extra"), "no_extra")  # a no is safe, whatever it was
+            return policy.patience
         policy.lead_in.append(self._wish.say("did_not_follow"))
-        return await self._use(Repeat() if self._record.ever_done else StateRequest())
+        if record.ever_done and record.replies_to == "decline":  # they may have put it right
+            check = done_check(wish)
+            await policy.speak(wish.say(check), check)
+            return policy.patience
+        return await self._use(Repeat() if record.ever_done else StateRequest())
 
     async def _use(self, step: Tool) -> float:
         await self.policy.use(step)
@@ -264,14 +287,20 @@ class VoiceTask:
     async def _has_second_thoughts(self) -> bool:
         """Says goodbye in a way that a person can talk over, and goes on if they take it back."""
         line, record, policy = self._line, self._record, self.policy
-        if line.mode != "person" or not record.stands:
+        if line.mode not in ("person", "bot") or not record.stands:
             return False
         if self._is_last:
             await self._talk.say(bye := COMMON.say("bye", self._wish.language))
             record.note_ours(bye, "other")
             line.parted = True
-        if heard := await line.listen(LINGER_S):
+        patience = AFTERTHOUGHT_S if self._is_last and self._wish.is_question else LINGER_S
+        for _ in range(MAX_AFTERTHOUGHTS):
+            if not (heard := await line.listen(patience)):
+                break
             record.hear(heard)
+            if record.reading.has("bye") or not record.stands:
+                break
+            patience = PATIENCE_S if record.is_waiting else patience
         if record.stands:
             return False
         policy.is_over = False

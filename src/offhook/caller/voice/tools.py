@@ -6,7 +6,7 @@ from typing import Literal
 from offhook.conversation.brains.tools import Agree, ClockText, HangUp, Say, Tool
 
 Detail = Literal["name", "spelling", "number", "party", "when", "service", "provider", "reference"]
-Topic = Literal["time", "cost", "code", "code_check", "who", "next_question"]
+Topic = Literal["time", "sure_same", "cost", "code", "code_check", "who", "next_question"]
 
 
 class StateRequest(Tool, frozen=True, tag="state_request"):

@@ -44,7 +44,7 @@ class HeardTime(NamedTuple):
 
 def plain(text: str) -> str:
     """The text in lower case, with numbers in digits."""
-    text = re.sub(r"\b([ap])\.m\.", r"\1m", text.lower().replace("\u2019", "'"))
+    text = re.sub(r"\b([ap])\.m\b\.?", r"\1m", text.lower().replace("\u2019", "'"))
     return " ".join(alpha2digit(text, "en").split())
 
 
