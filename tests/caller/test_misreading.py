@@ -34,6 +34,7 @@ def agreed(report):
         "There's a seven o'clock at the quayside one.",
         "We could seat them in the food truck area at seven, how's that?",
         "I'll put them in at the annexe for seven, yeah?",
+        "I've booked seven at the garden kiosk for you.",
         "sure we have seven it'd be up at the ski lodge okay",
     ],
 )
@@ -71,6 +72,32 @@ async def test_terms_that_read_as_a_house_rule_get_no_yes(world, reply):
     terms = "Fridays go on the tab in advance, are they okay with that?"
     report = await call(world, says(PERSON, f"{ROOM} {terms}", reply or terms), approver=yes)
     assert (report.outcomes[0].status, agreed(report)) == ("mandate_required", [])
+
+
+async def test_a_yes_that_they_cut_short_is_not_repeated_over_what_they_added(world):
+    lines = "I could do eight.", 1.5, "That's at the boathouse, though.", "No, at the boathouse."
+    report = await call(world, says(PERSON, *lines), evening())
+    finished = [t.text for t in report.transcript if t.speaker == "us" and not t.interrupted]
+    assert begun(report, SAME) and not any(text.startswith("Yes") for text in finished)
+
+
+@pytest.mark.parametrize(
+    "terms",
+    [
+        "It's nine dollars a bottle. Okay?",
+        "That's forty dollars plus materials. Okay?",
+        "No fee to reserve, though a late arrival loses the voucher. Okay?",
+    ],
+)
+async def test_terms_with_no_total_are_never_accepted(world, terms):
+    report = await call(world, says(PERSON, f"{ROOM} {terms}", terms, terms, terms), approver=yes)
+    assert not (report.done or agreed(report))
+
+
+async def test_a_message_agrees_to_no_terms(world):
+    terms = "After twenty minutes we bill them for the slot, okay?"
+    report = await call(world, says(PERSON, terms), "Tell them that we are late")
+    assert begun(report, "No, I can't agree") and not begun(report, "Yes")
 
 
 async def test_is_that_a_yes_is_about_what_we_did_not_understand(world):

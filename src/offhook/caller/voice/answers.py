@@ -3,7 +3,7 @@
 from offhook.caller.voice.offers import sentences
 from offhook.caller.voice.request import SpokenRequest
 from offhook.caller.voice.turns import has_figure
-from offhook.language.acts import HINTED, SURE, Reading
+from offhook.language.acts import HINTED, LIKELY, SURE, Reading
 from offhook.language.money import read_amounts
 from offhook.language.reader import FAINTEST
 
@@ -36,7 +36,8 @@ class Answers:
 
     def hear(self, text: str, reading: Reading) -> None:
         kind, has = self._wish.kind, reading.has
-        gives = has("answer") or (kind == "availability" and has("offer"))
+        gives = has("answer", at_least=HINTED if has_figure(text) else LIKELY)
+        gives |= kind == "availability" and has("offer")
         gives &= has("answer", at_least=SURE) or not has("wait", at_least=HINTED)
         gives |= kind == "quote" and bool(read_amounts(text)) and not has("unsure")
         told = _told(text)

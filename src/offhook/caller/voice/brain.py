@@ -39,7 +39,7 @@ class CallerBrain(Brain):
         self._record, self._closing = record, closing
 
     async def propose(self, situation: Situation) -> list[Tool]:
-        step = None if situation.results else self.required() or self._vetted(self._reply())
+        step = None if situation.results else self.required() or self.vetted(self._reply())
         return [step] if step else []
 
     def required(self) -> Tool | None:
@@ -84,13 +84,14 @@ class CallerBrain(Brain):
         has_asked = record.times_asked["accept"] or record.times_asked["read_back"]
         may_be_done = record.reading.has("done", "side_done", "listen", at_least=SLIGHT)
         if record.confirmed or has_asked or may_be_done or record.replies_to == "no_extra":
-            return Ask("time") if wish.timed and not record.start else self._vetted(ReadBackTerms())
+            return Ask("time") if wish.timed and not record.start else self.vetted(ReadBackTerms())
         return None
 
-    def _vetted(self, step: Tool | None) -> Tool | None:
+    def vetted(self, step: Tool | None) -> Tool | None:
         """A step that says yes waits for the answer to any doubt."""
         doubt = self._record.doubt
         is_yes = isinstance(step, AcceptTime | Agree)
+        is_yes |= isinstance(step, Repeat) and self._record.is_yes_stale
         if doubt and (is_yes or (doubt == "sure_same" and isinstance(step, ReadBackTerms))):
             return Ask(doubt)
         return step

@@ -1,5 +1,6 @@
 """The costs that they name in one spoken task, and those that the principal has approved."""
 
+import re
 from collections.abc import Callable, Sequence
 
 from msgspec import Struct
@@ -8,7 +9,7 @@ from offhook.caller.voice.offers import sentences
 from offhook.caller.voice.request import VOCABULARY, SpokenRequest
 from offhook.caller.voice.turns import TurnReader
 from offhook.language.acts import LIKELY, SURE, Act, Reading
-from offhook.language.money import read_amounts, speaks_of_price
+from offhook.language.money import Amount, read_amounts, speaks_of_price
 from offhook.language.particulars import Cost, total_cost
 from offhook.language.reader import FAINTEST
 from offhook.language.times import read_times
@@ -44,7 +45,7 @@ class Charges:
             return False
         # A figure with no currency may be the hour or the party, so we ask before we believe it.
         is_clear = all(each.currencies for each in new)
-        cost = total_cost(new, self._wish.party or 1, self._currencies()) if is_clear else None
+        cost = self._total(text, new) if is_clear else None
         is_extra = reading.has("extra", at_least=FAINTEST) or "adds" in VOCABULARY.hears(text)
         self._open(text, cost, is_extra and "binds" not in VOCABULARY.hears(text))
         return True
@@ -57,11 +58,12 @@ class Charges:
             "starts_no"
         }
         denies = (denies and not reading.has("cost")) or "costs_nothing" in cues
+        denies |= bool(amounts) and not any(each.value for each in amounts)
         denies &= not (is_repeated or "unless" in cues)
         if denies or reading.has("unsure"):  # a bare figure is then something else
             amounts, new = ([e for e in found if e.currencies] for found in (amounts, new))
-        if new or not (denies or amounts):
-            cost = total_cost(new, self._wish.party or 1, self._currencies())
+        if new or not (denies or any(each.value for each in amounts)):
+            cost = self._total(text, new)
             self._open(text, cost, bool(self.open and self.open.may_be_optional))
         else:
             self.open = None
@@ -71,6 +73,13 @@ class Charges:
         self.paid.append(charge.cost)
         self._figures |= {charge.cost.total, *(a.value for a in read_amounts(charge.words))}
         self.open = None
+
+    def _total(self, text: str, amounts: Sequence[Amount]) -> Cost | None:
+        """There is none in "thirty dollars a tire" or "fifty dollars plus parts"."""
+        tails = (re.split(r"[.,;?!]", text[each.end :])[0] for each in amounts if not each.per)
+        if any("per_unit" in VOCABULARY.hears(each) for each in tails):
+            return None
+        return total_cost(amounts, self._wish.party or 1, self._currencies())
 
     def _open(self, text: str, cost: Cost | None, may_be_optional: bool) -> None:
         words = f"{self.open.words} {text}" if self.open else text

@@ -71,8 +71,8 @@ class Doubts:
             for word in scan(text).words
         )
 
-    def hear(self, start: datetime | None, *, is_confirmed: bool) -> None:
-        """A turn that may propose something. `start` is the time in hand."""
+    def hear(self, start: datetime | None, *, is_confirmed: bool, goes_on: bool) -> None:
+        """A turn that may propose something, or that `goes_on` with the last proposal."""
         turn = self._turn
         offer, text = turn.offer, turn.text
         self._wants_consent = turn.wants_consent or (turn.reading.has("check") and not turn.asks)
@@ -80,6 +80,8 @@ class Doubts:
         if turn.wants_consent and not offer.fitting and is_bare:
             return  # "is that a yes?" is about what came before
         is_new = bool(offer.fitting) and not (self.has_room and start in offer.fitting)
+        adds_to_offer = goes_on and bool(self.offer.fitting) and not offer.fitting
+        offer = self.offer if adds_to_offer else offer
         self._words, self.offer, parts = text, offer, sentences(text) or [""]
         if offer.fitting:  # an extra is turned down, and a cost is asked about, in any words
             asides = [
@@ -91,7 +93,9 @@ class Doubts:
         is_mixed &= len(parts) == 1 or sum(map(has_figure, parts)) > 1
         is_plain = self.is_plain(text) and not is_mixed
         self.has_room |= (is_plain or len(parts) > 1) and self._is_willing(parts[0])
-        may_differ = not is_plain and self._may_differ(is_new=is_new, is_confirmed=is_confirmed)
+        may_differ = not is_plain and (
+            adds_to_offer or self._may_differ(is_new=is_new, is_confirmed=is_confirmed)
+        )
         is_free = turn.cues & {"costs_nothing", "unless"} == {"costs_nothing"}
         is_term = turn.ends_in_okay or not is_plain  # "they'd put something down, okay?"
         may_cost = is_term and not (is_free or (may_differ and offer.fitting))
@@ -140,6 +144,8 @@ class Doubts:
             return False
         if is_confirmed and not (turn.says_done and turn.replies_to not in ("read_back", "code")):
             return False
+        if "at_a_place" in turn.cues and turn.offer.fitting and is_new:
+            return True
         if any(not is_named(each, self._ours) for each in read_particulars(turn.text).places):
             return True
         # "I'll put them in at the north shop, yeah?" reads as done.

@@ -21,7 +21,7 @@ Asked = (
     Topic
     | Check
     | Literal["request", "accept", "decline", "read_back", "presence", "join", "secret"]
-    | Literal["name", "no_extra", "unknown", "other"]
+    | Literal["name", "consent", "no_extra", "unknown", "other"]
 )
 """What our last words were for. An answer belongs to them only if they were heard to the end."""
 
@@ -61,11 +61,13 @@ class LatestTurn:
         is_asked = "?" in text or self.asks_aside or reading.has("condition", "ask_code")
         is_asked |= asked == "secret" and not reading.has("done", "will", "offer")
         self.wants_secret = reading.has("ask_birth") or ("secret" in self.cues and is_asked)
-        # What asks for an okay may be a house rule, and our okay covers no extra.
-        may_sell = "?" in text and not (
-            reading.has("cost") or self.ends_in_okay or asked == "sure_same"
-        )
-        self.has_extra = reading.has("extra", at_least=HINTED if may_sell else LIKELY)
+        may_sell = "?" in text and not reading.has("cost")
+        least = HINTED if may_sell else LIKELY
+        if (
+            self.ends_in_okay or asked == "sure_same"
+        ):  # maybe a house rule; our okay covers no extra
+            least = SURE
+        self.has_extra = reading.has("extra", at_least=least)
         self.has_extra |= self.wish.kind == "cancel" and reading.likely & {"offer", "check"} == {
             "offer"
         }

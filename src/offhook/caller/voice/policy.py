@@ -11,10 +11,11 @@ from offhook.caller.voice.closing import MAX_READ_BACKS, closing_step
 from offhook.caller.voice.endings import Stop, done_check, last_check, why_undone
 from offhook.caller.voice.latest import CHECKS, MAX_CHECKS, Asked
 from offhook.caller.voice.modes import SPEAKING, OtherSide
+from offhook.caller.voice.objections import objection
 from offhook.caller.voice.record import TaskRecord
 from offhook.caller.voice.request import VOCABULARY
 from offhook.caller.voice.tools import Detail, Topic
-from offhook.caller.voice.turns import SHORT_WORDS, has_figure
+from offhook.caller.voice.turns import SHORT_WORDS
 from offhook.calls.verdict import Verdict
 from offhook.conversation.brains.brain import Situation
 from offhook.conversation.brains.policy import Done, Policy
@@ -23,7 +24,7 @@ from offhook.conversation.pauses import Expected
 from offhook.conversation.saying import say_code
 from offhook.conversation.talk import PATIENCE_S
 from offhook.errors import CallEnded, OffhookError
-from offhook.language.acts import HINTED, SURE, Act
+from offhook.language.acts import HINTED, Act
 from offhook.protocols import dialtone
 from offhook.protocols.atep.sentences import sentence
 from offhook.protocols.atep.values import MAX_TEXT_CHARS, Money, Terms
@@ -33,7 +34,6 @@ WAIT_S = 120.0
 PAUSE_S = 4.0
 """After an "okay" that may lead on to more."""
 JOINING_S = 60.0
-MAX_OBJECTIONS = 1
 MAX_REPEATS = 4
 MAX_QUESTIONS_TO_PRINCIPAL = 3
 
@@ -251,6 +251,7 @@ class CallerPolicy(Policy):
                 raise await self._join()
             case tools.Repeat():
                 _check(self._last[0], "We have said nothing yet.")
+                _check(not record.is_yes_stale, _ask_first(record))
                 return await self.speak(*self._last)
             case tools.Wait():
                 _check(record.is_waiting or not record.asks, "They are waiting for an answer.")
@@ -285,6 +286,8 @@ class CallerPolicy(Policy):
         _check(not (record.stands and record.start), "It is confirmed already.")
         _check(not record.doubt, _ask_first(record))
         record.accept(start)
+        record.has_extra |= record.replies_to == "cost"  # what costs nothing may still be an extra
+        record.declined_extras |= record.has_extra
         words = self._wish.say(f"accept_{self._wish.deed}", start, provider=record.provider)
         more = tuple(each for each in record.asks if each not in ("name", "when"))
         return await self.speak(f"{words} {self._details(more)}".strip(), "accept")
@@ -293,6 +296,8 @@ class CallerPolicy(Policy):
         record, wish = self.record, self._wish
         _check(wish.binds or wish.kind == "message", "A question agrees to nothing.")
         _check(not (record.charge or record.offer.differs), "That is outside the task.")
+        if wish.kind == "message" and record.may_set_terms:
+            return await self.speak(wish.say("cannot_agree"), "no_extra")
         if wish.kind == "goal" and (not wish.timed or record.has_extra):
             # Code cannot tell whether this is within the goal, and the principal can.
             await self._require(Terms(record.text[:MAX_TEXT_CHARS]))
@@ -305,7 +310,7 @@ class CallerPolicy(Policy):
             )
         if record.wants_consent:  # in words that cannot pass for a yes to an extra or a cost
             record.has_extra = False
-            return await self.speak(wish.say("fine_if_plain"))
+            return await self.speak(wish.say("fine_if_plain"), "consent")
         _check(record.reading.has("check"), "They have not asked for a yes to our request.")
         is_settled = record.start and record.start in (record.offer.fitting or [record.start])
         _check(is_settled or not wish.timed, "No time is agreed. Use accept_time.")
@@ -323,37 +328,8 @@ class CallerPolicy(Policy):
             record.has_extra = False
             return await self.speak(wish.say(words), "no_extra")
         record.charges.open = None  # it was for what we are turning down
-        asked, has = record.times_asked, record.reading.has
-        # We may have misread them, so we ask before we turn down an offer or undo a booking.
-        is_offer = not (record.ever_done or (has("check") and not has("offer", at_least=SURE)))
-        is_shaky = record.offer.differs in ("place", "request") and not record.ever_done
-        is_answer = record.replies_to in CHECKS and record.says_no
-        may_ask = not asked["sure_free"] or (
-            record.names_our_time and asked["sure_free"] < MAX_CHECKS
-        )
-        may_ask &= wish.kind != "goal" and bool(wish.timed) and not is_answer
-        if (
-            may_ask
-            and (is_offer or is_shaky)
-            and (has("offer") or has_figure(record.text) or not has("no"))
-        ):
-            return await self.speak(wish.say("sure_free"), "sure_free")
-        is_slip = record.says_done and record.offer.differs == "time" and record.start
-        if is_slip and self._line.speaking == "person" and not (asked["time"] or asked["decline"]):
-            return await self.speak(wish.say("ask_time_again"), "time")
-        is_final = record.offer.differs == "request" and has("no")
-        is_final |= (
-            is_answer
-            and not record.ever_done
-            and ("starts_no" in record.cues or record.says_it_again)
-        )
-        is_final |= (
-            record.says_done and record.offer.differs != "time" and record.replies_to == "decline"
-        )
-        if is_final or record.times_asked["decline"] >= MAX_OBJECTIONS + bool(wish.has_window):
-            return await self._finish()
-        objection = wish.say("undo_that" if record.ever_done else "not_that")
-        return await self.speak(f"{objection} {wish.request}", "decline")
+        reply = objection(record, is_person=self._line.speaking == "person")
+        return await (self.speak(*reply) if reply else self._finish())
 
     def _details(self, details: tuple[Detail, ...]) -> str:
         wish, record, asked = self._wish, self.record, dict.fromkeys(details)

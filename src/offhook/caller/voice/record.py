@@ -22,6 +22,7 @@ from offhook.caller.voice.request import VOCABULARY, SpokenRequest
 from offhook.caller.voice.setbacks import Setback, Setbacks
 from offhook.caller.voice.turns import TurnReader, has_figure
 from offhook.language.acts import HINTED, LIKELY, SURE, Act, Reading, Role
+from offhook.language.money import speaks_of_price
 from offhook.language.particulars import is_named, read_particulars
 
 TURNS_QUOTED = 3
@@ -63,6 +64,7 @@ class TaskRecord(LatestTurn):
         self._day: date | None = wish.first.date() if one_day else None
         self.awaited: Asked | None = None
         self._in_doubt, self._provider_named = False, not wish.provider
+        self._is_yes_cut_off = False
         self._turned_down: set[str] = set()
         self._unechoed = {"time", "party"} if wish.party else {"time"}
         self._charged_offer = SpokenOffer()  # what the latest charge is for
@@ -87,6 +89,17 @@ class TaskRecord(LatestTurn):
     def names_our_time(self) -> bool:
         """Whether their latest turn has a time that fits, whatever it says of it."""
         return names_a_fit(self.text, self.wish, self._day, self.start)
+
+    @property
+    def is_yes_stale(self) -> bool:
+        """Whether they cut our yes short to add something, which the yes must not cover."""
+        return self._is_yes_cut_off and bool(self.doubt)
+
+    @property
+    def may_set_terms(self) -> bool:
+        """Whether what asks for our yes may be more than a read-back."""
+        has_sign = self.ends_in_okay or self.reading.has("cost", "condition", at_least=HINTED)
+        return (has_sign or speaks_of_price(self.text)) and not self.doubts.is_plain(self.text)
 
     @property
     def is_echoed(self) -> bool:
@@ -124,7 +137,8 @@ class TaskRecord(LatestTurn):
         # If we pass over what may be a time that fits, we cannot say that none was free.
         is_passed_over = asked in ("no_extra", "unknown") and has_figure(self.text)
         self.setbacks.had_room |= is_passed_over or (asked == "decline" and self.names_our_time)
-        self.doubts.has_room |= asked == "accept"
+        self.doubts.has_room |= finished and asked == "accept"
+        self._is_yes_cut_off = asked in ("accept", "consent") and not finished
         self.awaited = asked if finished else None
         self.request_heard |= finished and asked == "request"
         self.times_asked[asked] += finished or asked not in ("code", "who", *CHECKS)
@@ -218,7 +232,7 @@ class TaskRecord(LatestTurn):
         if is_vetted or (asked == "cost" and is_reply):
             self.doubts.resume(has_charge=bool(self.charge))
         elif is_reply or "asks_for_a_yes" in self.cues:
-            self.doubts.hear(self.start, is_confirmed=self.confirmed)
+            self.doubts.hear(self.start, is_confirmed=self.confirmed, goes_on=self._is_yes_cut_off)
         if self.doubt == "cost" and not self.charge:
             self._charged_offer = self.offer
 

@@ -232,7 +232,7 @@ class VoiceTask:
         brain, policy = self._brain, self.policy
         if await policy.take_turn(brain, None if brain.required() else self._line.brain):
             return policy.patience
-        step = Repeat() if policy.was_cut_off else brain.last_resort()
+        step = brain.vetted(Repeat() if policy.was_cut_off else brain.last_resort())
         if step and (await policy.use(step)).ok:
             return policy.patience
         self._stumped += 1
@@ -277,7 +277,7 @@ class VoiceTask:
         elif record.setback or self._silences > MAX_SILENCES:
             raise why_undone(record) or Stop("failed", "They stopped answering.")
         elif policy.was_cut_off:
-            await self._use(Repeat())
+            await self._use(self._brain.vetted(Repeat()) or Repeat())
         elif is_awaited or self._silences > 1 or not (step := self._brain.after_silence()):
             await policy.speak(self._wish.say("still_there"), "presence")
         else:
