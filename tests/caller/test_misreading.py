@@ -94,6 +94,33 @@ async def test_terms_with_no_total_are_never_accepted(world, terms):
     assert not (report.done or agreed(report))
 
 
+@pytest.mark.parametrize("question", ["sorry is that yes", "so was that a um yes"])
+async def test_a_term_that_reads_as_done_and_a_question_that_reads_as_yes_book_nothing(
+    world, question
+):
+    term = "disposal's on top of that cool"
+    assert not (await call(world, says(PERSON, term, term, question))).done
+
+
+async def test_a_message_that_gets_only_a_goodbye_is_asked_about(world):
+    lines = "Okay, bye now.", "Yes, I'll tell them."
+    report = await call(world, says(PERSON, *lines), "Let them know that we are late")
+    assert report.outcomes[0].status == "message_taken"
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ["You're booked for Friday at eleven. The deposit is $20.", "I have Friday at seven."],
+        ["I could do nine, with a $20 deposit.", "Yes, I can do seven too."],
+    ],
+)
+async def test_a_cost_is_not_lost_with_a_time_that_we_asked_about(world, lines):
+    report = await call(world, says(PERSON, *lines, "Yes, it's $20.", "Okay."))
+    assert not (report.done or agreed(report))
+    assert begun(report, "Is there a cost")
+
+
 async def test_a_message_agrees_to_no_terms(world):
     terms = "After twenty minutes we bill them for the slot, okay?"
     report = await call(world, says(PERSON, terms), "Tell them that we are late")

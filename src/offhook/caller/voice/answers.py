@@ -41,6 +41,9 @@ class Answers:
         gives &= has("answer", at_least=SURE) or not has("wait", at_least=HINTED)
         gives |= kind == "quote" and bool(read_amounts(text)) and not has("unsure")
         told = _told(text)
+        # A pause may follow "let me go and check", which must not pass for the answer.
+        may_pause = has("wait", at_least=SLIGHT) or has("listen", at_least=HINTED)
+        gives &= not may_pause or has_figure(told) or told in self._pieces
         if self.is_given:
             is_courtesy = reading.likely and reading.likely <= {*_COURTESIES, "wait"}
             adds = has("answer", at_least=HINTED) or not (is_courtesy or told.endswith("?"))

@@ -163,6 +163,8 @@ class CallerBrain(Brain):
             if wish.timed and (not record.start or record.offer.lacks_day):
                 return Ask("time")
             return Agree() if has("check") else ReadBackTerms()
+        if wish.kind == "message" and has("bye") and not record.times_asked["read_back"]:
+            return ReadBackTerms()
         return HangUp() if has("bye") else None
 
     def _share(self) -> Tool | None:

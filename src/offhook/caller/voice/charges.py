@@ -33,6 +33,7 @@ class Charges:
         self._wish, self._turns, self._currencies = wish, turns, currencies
         self.open: Charge | None = None
         self.paid: list[Cost] = []
+        self._aside: Charge | None = None
         self._figures: set[object] = set()  # of the charges that were approved
 
     def hear(self, text: str, reading: Reading, *, wants_consent: bool = False) -> bool:
@@ -67,6 +68,17 @@ class Charges:
             self._open(text, cost, bool(self.open and self.open.may_be_optional))
         else:
             self.open = None
+
+    def set_aside(self, *, may_return: bool) -> None:
+        """The open charge is for something else than we asked for, unless we misread that."""
+        self._aside, self.open = (self.open or self._aside) if may_return else None, None
+
+    def bring_back(self) -> bool:
+        """They have our time after all, so a charge that was set aside has to be asked about."""
+        aside, self._aside = self._aside, None
+        if aside and not self.open:
+            self.open = Charge(aside.words, None)
+        return bool(aside)
 
     def approve(self, charge: Charge) -> None:
         assert charge.cost

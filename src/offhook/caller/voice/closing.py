@@ -7,6 +7,7 @@ from offhook.caller.voice.record import TaskRecord
 from offhook.caller.voice.tools import Ask, ReadBackTerms
 from offhook.calls.verdict import Verdict
 from offhook.conversation.brains.tools import HangUp, Tool
+from offhook.language.reader import FAINTEST
 
 MAX_READ_BACKS = 3
 
@@ -23,6 +24,10 @@ def closing_step(record: TaskRecord, line: OtherSide, judge: Callable[[], Verdic
     is_due = line.speaking == "person" or is_unsaid or record.in_doubt
     may_read_back = not wish.is_question and asked["read_back"] < MAX_READ_BACKS
     if may_read_back and wish.binds and not record.read_back and is_due:
+        return ReadBackTerms()
+    # They may be reading a message back to us, and have yet to take it.
+    is_asked = record.reading.has("check", at_least=FAINTEST) and not asked["accept"]
+    if wish.kind == "message" and is_asked and not asked["read_back"]:
         return ReadBackTerms()
     if not record.stands:
         return HangUp()

@@ -115,6 +115,13 @@ class LatestTurn:
         return question_in(self.text)
 
     @property
+    def asks_back(self) -> bool:
+        """Whether what may read as a yes is a question, as "sorry, is that a yes?" is."""
+        least = LIKELY if "starts_yes" in self.cues else HINTED
+        is_question = self.reading.has("check", "repeat", at_least=least)
+        return "asks_for_a_yes" in self.cues or (is_question and not self.text.endswith((".", "!")))
+
+    @property
     def says_it_again(self) -> bool:
         """Whether they only repeat their last words, so that our reply missed them."""
         return repeats(self.text, self._text_before)

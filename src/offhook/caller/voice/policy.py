@@ -327,8 +327,8 @@ class CallerPolicy(Policy):
             words = "no_to_extra" if record.has_extra and wish.kind == "book" else "cannot_agree"
             record.has_extra = False
             return await self.speak(wish.say(words), "no_extra")
-        record.charges.open = None  # it was for what we are turning down
         reply = objection(record, is_person=self._line.speaking == "person")
+        record.charges.set_aside(may_return=bool(reply and reply[1] != "decline"))
         return await (self.speak(*reply) if reply else self._finish())
 
     def _details(self, details: tuple[Detail, ...]) -> str:

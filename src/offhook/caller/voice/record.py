@@ -135,8 +135,12 @@ class TaskRecord(LatestTurn):
     def note_ours(self, words: str, asked: Asked, *, finished: bool = True) -> None:
         self._turns.note_ours(words)
         # If we pass over what may be a time that fits, we cannot say that none was free.
-        is_passed_over = asked in ("no_extra", "unknown") and has_figure(self.text)
-        self.setbacks.had_room |= is_passed_over or (asked == "decline" and self.names_our_time)
+        is_unplaced = has_figure(self.text) and "?" in self.text and not self.offer.fitting
+        self.setbacks.may_have_missed |= self.is_under_way and (
+            (asked in ("no_extra", "unknown") and has_figure(self.text))
+            or (asked in ("read_back", "cost") and is_unplaced)
+            or (asked == "decline" and self.names_our_time)
+        )
         self.doubts.has_room |= finished and asked == "accept"
         self._is_yes_cut_off = asked in ("accept", "consent") and not finished
         self.awaited = asked if finished else None
@@ -240,7 +244,9 @@ class TaskRecord(LatestTurn):
         if is_reply:
             self.charges.hear_reply(text, reading, is_repeated=self.doubts.is_repeated)
         elif not self.charges.hear(text, reading, wants_consent=self.wants_consent):
-            return
+            goes_ahead = (self.offer.fitting or self.is_willing) and not self.offer.differs
+            if not (goes_ahead and self.charges.bring_back()):
+                return
         if self.charge:
             self._charged_offer = self.offer if self.offer.fitting else self._charged_offer
             self._in_doubt |= self.ever_done
@@ -308,9 +314,11 @@ class TaskRecord(LatestTurn):
         is_either &= not reading.has("no", "offer", "check")
         self._in_doubt |= is_either
         claims = (claims or is_either) and not reading.has("undo", "condition", "listen")
-        is_question = reading.has("check", "repeat") and not text.endswith((".", "!"))
-        asks_back = asked == "read_back" and (is_question or "asks_for_a_yes" in self.cues)
-        claims &= not (asks_back or (self.ends_in_okay and not reading.has("done", at_least=SURE)))
+        asks_back = asked == "read_back" and self.asks_back
+        is_rule = not reading.has("done", at_least=SURE) or reading.has("side_tell", "ask_other")
+        is_said_again = asked == "sure_same" and self.doubts.is_repeated
+        is_said_again &= "starts_yes" not in self.cues
+        claims &= not (asks_back or is_said_again or (self.ends_in_okay and is_rule))
         # After "please take it out", what is done may well be that.
         claims &= not (
             asked == "decline" and self.ever_done and not (offer.fitting or offer.differs)

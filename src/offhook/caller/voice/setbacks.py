@@ -22,14 +22,16 @@ class Setbacks:
         self.is_missing = False
         """They have found no such booking."""
         self.had_room = False
-        """They offered a time that fits, or may have."""
+        """They offered a time that fits."""
+        self.may_have_missed = False
+        """We passed over words that may have offered one."""
         self.said_full = False
         self._may_follow = False  # they have put it off in a way that may yet get it done
 
     @property
     def is_full(self) -> bool:
         """Whether they offered other times or said that they are full, and never had ours."""
-        return self.said_full and not self.had_room
+        return self.said_full and not (self.had_room or self.may_have_missed)
 
     def hear(self) -> None:
         """Once the rest of the record has taken in the turn."""
