@@ -59,7 +59,7 @@ class Wire:
         self._played_until = begins + len(sound) / RATE if len(sound) > FRAME else 0
         for at in range(0, len(sound), FRAME):
             if len(loud := np.flatnonzero(abs(sound[at : at + FRAME]) > LOUD)):
-                self.sounds.append(begins + (at + loud[0]) / RATE)
+                self.sounds.append(begins + (at + int(loud[0])) / RATE)
 
 
 class _Datagrams(asyncio.DatagramProtocol):
