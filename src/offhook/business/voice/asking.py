@@ -17,7 +17,7 @@ _ANSWERS: dict[Expected, tuple[Asked, ...]] = {
     "yes_no": ("consent", "staff", "callback", "presence", "new_or_old", "pass_on", "own_number"),
     "when": ("when", "time", "offer"),
     "day": ("day", "booked_day"),
-    "choice": ("service", "provider", "which_booking"),
+    "choice": ("service", "provider", "which_booking", "instead"),
     "count": ("party",),
     "name": ("name", "spelling"),
     "number": ("number",),
@@ -115,7 +115,7 @@ class Asking:
             return Done()
         charges = await desk.hold()
         if charges is None:
-            return Done("That time has just been taken, or they have it already.", ends_turn=False)
+            return Done("That time has just been taken, or they have a booking.", ends_turn=False)
         is_trusted = dialogue.compressed or (request.undoing and dialogue.is_an_agent)
         if is_trusted and request.is_plain and not charges:
             record.turn.consents = True

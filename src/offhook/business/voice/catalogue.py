@@ -72,6 +72,13 @@ def sounding_like(text: str, services: Sequence[ServiceSettings]) -> list[Mentio
     return _with_denials(text, list(alike.values())) if len(alike) == 1 else []
 
 
+def as_bookings(text: str, services: Sequence[ServiceSettings]) -> str:
+    """The text with "booking" for each service, so that "I have a haircut" speaks of one."""
+    for each in reversed(find_services(text, services)):
+        text = f"{text[: each.start]}booking{text[each.end :]}"
+    return text
+
+
 def are_listed(text: str, one: Mention, other: Mention) -> bool:
     between = text[min(one.end, other.end) : max(one.start, other.start)]
     return len(plain_words(between)) <= LINK_WORDS and _is_list(between)

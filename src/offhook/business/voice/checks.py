@@ -83,7 +83,7 @@ def _refusal_to_ask(record: ReceptionRecord, item: Item) -> str | None:
             return "There is nothing to choose between."
         case "provider" if not record.business.settings.desk.providers:
             return "There is nothing to choose between."
-        case "new_or_old" | "pass_on" if item != request.in_doubt:
+        case "new_or_old" | "instead" | "pass_on" if item != request.in_doubt:
             return "That is not in doubt."
         case "message" if request.errand != "message":
             return "They have not asked to leave a message."

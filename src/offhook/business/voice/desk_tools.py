@@ -19,8 +19,9 @@ from offhook.business.voice.dialogue import Dialogue
 from offhook.business.voice.openings import Found, Openings, Visit
 from offhook.business.voice.record import ReceptionRecord
 from offhook.business.voice.wanted_time import TimeReader, WantedTime, is_one_day_or_week
-from offhook.business.voice.which_booking import settle_on
+from offhook.business.voice.which_booking import MAX_CLUES, settle_on
 from offhook.conversation.brains.tools import ToolRefused
+from offhook.language.times import read_times
 from offhook.language.words import plain_words
 from offhook.protocols.atep.sentences import spoken_time
 from offhook.protocols.atep.values import Terms
@@ -91,12 +92,29 @@ class DeskTools:
         request.found = found
         if not found.visit:
             return f"Free: {', '.join(spoken_time(each[0].start) for each in found.offers)}."
+        if moving and self._changes_nothing(moving, found.visit[0]):
+            return await self._stay()
         exact = self._times.exactly(found.visit[0].start)
         if exact != request.when.first and not self._dialogue.is_an_agent:
             time = spoken_time(found.visit[0].start, self._dialogue.language)
             self._dialogue.note(self._dialogue.words("first_free", time=time))
         request.when = request.when.choosing(exact)
         return f"{spoken_time(found.visit[0].start)} is free."
+
+    def _changes_nothing(self, old: Booking, to: Opening) -> bool:
+        wanted = self._record.request.providers
+        is_same = (old.start, (old.service,)) == (to.start, self._record.services)
+        return is_same and (not wanted or old.provider in wanted)
+
+    async def _stay(self) -> str:
+        """Ask for another time, unless they name the old one to be spared a fee."""
+        request = self._record.request
+        await self._matter.release()
+        request.found, request.when = None, WantedTime()
+        request.objections += 1
+        self._record.turn.leaves = request.has_fee or self._dialogue.is_an_agent
+        self._dialogue.note(self._dialogue.words("same_time"))
+        return "Their booking is at that time already."
 
     def _require_bookable(self) -> None:
         record, request = self._record, self._record.request
@@ -166,7 +184,9 @@ class DeskTools:
         if request.errand == "cancel":
             return await self._propose_cancelling()
         assert request.found
-        if not request.bookings and await self._has_it_from_before(request.found.visit[0]):
+        if not request.bookings and (
+            await self._has_it_from_before(request.found.visit[0]) or await self._may_be_a_move()
+        ):
             return None
         if request.bookings:
             charges = await self._hold_the_move(request.bookings[0], request.found.visit[0])
@@ -198,6 +218,32 @@ class DeskTools:
         record.in_hand = tuple(found)
         self._tell(phrasing.stands(self._dialogue, found[0]))
         return True
+
+    async def _may_be_a_move(self) -> bool:
+        """Whether they have a booking of this kind already, so that we must ask which they want.
+
+        As always, they learn of it only by its number, its name, and a day that they have named.
+        """
+        record, request, name = self._record, self._record.request, self._record.booked_for
+        if request.is_another or self._dialogue.is_an_agent or not (name and record.can_search):
+            return False
+        if request.compared_for == name.text:
+            return False
+        request.compared_for = name.text
+        whens = (when for text in record.heard for when in read_times(text))
+        days = list(filter(is_one_day_or_week, whens))[:MAX_CLUES]
+        made = {each.reference for each in await self._matter.made()}
+        theirs = [
+            each
+            for each in (await self._matter.of_the_calling_number() if days else ())
+            if each.reference not in made
+            and (request.party or each.service in record.services)
+            and is_same_name(name.text, each.name)
+            and any(self._times.names(day, each.start, by_day=True) for day in days)
+        ]
+        if found := await self._matter.opened(theirs[:1], name.text):
+            request.may_replace, request.in_doubt = found[0], "instead"
+        return bool(found)
 
     def _lose_the_time(self) -> None:
         """A desk may list a time that it then refuses, so it is not offered again."""

@@ -127,7 +127,8 @@ class Hearing:
             request.message = request.message or self._message_within()
             return
         details = Details(record, self._rest, self._reading, self._fields)
-        details.enter()
+        if self._asked != "instead":  # a day in the answer may be that of either booking
+            details.enter()
         self._restates = request.errand == "book" and (details.has_time or details.has_service)
         if request.errand is None and self._implies_a_booking(details):
             request.errand, record.just_done = "book", False
@@ -136,13 +137,26 @@ class Hearing:
             details.queue_the_others()
             if self._is_open and self._may_be_about_an_old_booking(details):
                 request.in_doubt, request.clues = "new_or_old", details.clues()
+                request.shift = read_shift(self._rest)
+                if request.shift or len(request.clues) > 1 or self._may_be_a_move:
+                    request.may_be = "move"
+
+    @property
+    def _may_be_a_move(self) -> bool:
+        return self._reading.has("want_move", at_least=HINTED)
+
+    @property
+    def _says_they_have_one(self) -> bool:
+        text = catalogue.as_bookings(self._rest, self._settings.desk.services)
+        return marks(text, "has_booking")
 
     def _may_be_about_an_old_booking(self, details: Details) -> bool:
         """The reader often takes a question about one's own booking for a wish to make one."""
         symbols, reading = scan(self._rest).symbols, self._reading
         if self._record.request.may_be == "move":
             return not reading.has("want_book")
-        if marks(self._rest, "has_booking") and not self._record.request.is_another:
+        is_their_own = self._says_they_have_one or (self._may_be_a_move and " MY " in symbols)
+        if is_their_own and not self._record.request.is_another:
             return True
         if details.has_service or self._fields or reading.has("ask_day", "ask_time"):
             return False
@@ -235,9 +249,13 @@ class Hearing:
         elif self._asked == "new_or_old":
             self._hear_new_or_old(errand if chance >= LIKELY else None)
             return
+        elif self._asked == "instead" and not (errand in ("cancel", "message") and chance >= SURE):
+            self._hear_instead()
+            return
         elif request.errand is None and record.results and self._goes_back_to_the_result():
             return
-        is_vague = self._is_open and not (record.in_hand or points_at_a_booking(self._rest))
+        is_theirs = record.in_hand or points_at_a_booking(self._rest) or self._says_they_have_one
+        is_vague = self._is_open and not is_theirs
         if errand == "move" and chance >= LIKELY and is_vague and request.errand is None:
             errand, request.may_be = "book", "move"  # "make it for the 6th"
         # In doubt between a question and an errand, the question is answered and we ask again.
@@ -248,6 +266,8 @@ class Hearing:
             request.message = None
             request.is_another = marks(self._text, "adding")
             request.errand = errand  # it keeps what their questions were about
+        elif errand == "book" and self._only_describes_a_booking():
+            return
         elif request.errand in ABOUT_A_BOOKING and errand in ABOUT_A_BOOKING:
             request.errand, request.has_fee, request.undoing = errand, False, False
         elif request.errand is None or self._is_another_errand(errand):
@@ -258,13 +278,35 @@ class Hearing:
         record.request.is_plain, record.just_done = chance >= SURE, False
 
     def _hear_new_or_old(self, errand: Errand | None) -> None:
-        record = self._record
+        record, request = self._record, self._record.request
         if errand in (None, "book") and self._says_yes and not self._says_no:
-            errand = record.request.may_be
+            errand = request.may_be
         if errand not in (None, "book"):
-            record.request = VoiceRequest(errand, clues=record.request.clues)
+            record.request = VoiceRequest(
+                errand, services=request.services, clues=request.clues, shift=request.shift
+            )
         elif errand or self._says_no:
-            record.request.in_doubt, record.request.clues = None, ()
+            request.in_doubt, request.clues, request.shift = None, (), None
+
+    def _hear_instead(self) -> None:
+        """Whether the booking that they have is to be moved or kept. In doubt we ask again."""
+        request, text = self._record.request, self._text
+        adds = marks(text, "adding") or marks(text, "anew")
+        swaps = marks(text, "instead") and not marks(text, "denial")
+        if adds == swaps:
+            adds = self._says_no and marks(text, "denial")
+            swaps = self._says_yes and marks(text, "assent")
+        if adds != swaps and request.may_replace:
+            request.in_doubt, request.is_another = None, adds
+            if swaps:
+                request.errand, request.bookings = "move", (request.may_replace,)
+
+    def _only_describes_a_booking(self) -> bool:
+        """The reader takes "the blowout, Friday at four" for a wish to book, whatever we asked."""
+        errand = self._record.request.errand
+        is_an_answer = self._asked in ("booked_day", "which_booking", "name", "reference")
+        is_about_one = errand == "move" or (errand in ABOUT_A_BOOKING and is_an_answer)
+        return is_about_one and not marks(self._text, "anew")
 
     def _is_another_errand(self, errand: Errand) -> bool:
         """Within a booking, "change it to three" is a correction, and "cancel that" drops it."""

@@ -47,6 +47,8 @@ def question(dialogue: Dialogue, record: ReceptionRecord, item: Item) -> str:
         case "which_booking":
             visits = [_visit(dialogue, each) for each in request.candidates]
             return dialogue.words("ask_which_booking", bookings=listing(dialogue, visits))
+        case "instead" if request.may_replace:
+            return dialogue.words("ask_instead", visit=_visit(dialogue, request.may_replace))
         case "purpose" if record.turn.missed:
             return f"{dialogue.words('what_we_do')} {dialogue.words('ask_purpose')}"
         case "anything_else" if dialogue.compressed:

@@ -59,7 +59,8 @@ def chance_of_no(reading: Reading) -> float:
 def points_at_a_booking(text: str) -> bool:
     """Whether words have what a change needs: something of theirs, a move, or a time to give up."""
     symbols = set(scan(text).symbols.split())
-    return bool(symbols & {"MY", "MOVE", "NOT", "INSTEAD_OF", "IS_OUT"}) or not read_times(text)
+    is_a_change = bool(symbols & {"MY", "MOVE", "NOT", "INSTEAD_OF", "IS_OUT"})
+    return is_a_change or marks(text, "has_booking") or not read_times(text)
 
 
 class CallReading:

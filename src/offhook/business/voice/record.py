@@ -46,6 +46,10 @@ class VoiceRequest:
     """What they want if it turns out to be about a booking that they have."""
     is_another: bool = False
     """They want it besides one that they have."""
+    may_replace: Booking | None = None
+    """Theirs, which this may be meant to take the place of."""
+    compared_for: str | None = None
+    """The name whose bookings have been looked through for one that this may replace."""
     services: tuple[str, ...] = ()
     could_be: tuple[str, ...] = ()
     """Services that their words leave a choice between."""

@@ -9,7 +9,7 @@ Errand = Literal["book", "move", "cancel", "look_up", "message"]
 Item = Literal[
     "service", "party", "provider", "when", "day", "time", "name", "spelling", "number",
     "own_number", "booked_day", "which_booking", "reference", "message", "correction",
-    "new_or_old", "pass_on", "purpose", "anything_else",
+    "new_or_old", "instead", "pass_on", "purpose", "anything_else",
 ]  # fmt: skip
 Topic = Literal["hours", "price", "address", "services", "providers", "owner", "result", "unknown"]
 TransferReason = Literal["asked", "question", "not_understood", "cannot_do"]
