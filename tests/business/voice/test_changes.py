@@ -88,3 +88,38 @@ async def test_a_booking_is_not_moved_to_its_own_time(world, salon):
     assert told.startswith("That is the time that it has now.")
     await person.say("Oh, I meant three", "Yes.")
     assert await diary(salon) == ["haircut 07 15:00"]
+
+
+@pytest.fixture
+async def facing_a_fee(world):
+    haircut = SALON["services"][0] | {"reschedule_fee": 20, "cutoff_hours": 96}
+    salon = await world.business(desk=SALON | {"services": [haircut]})
+    await book(world, salon)
+    person = await dial(world, salon)
+    assert "a fee of 20" in await person.say("Move my Friday haircut to Saturday at ten", "Kim Lee")
+    return salon, person
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "Yeah, know, I'm good.",
+        "know that's alright",
+        "Oh, that's okay then, thanks.",
+        "Okay, please leave it.",
+        "Yeah, I'll stick with what I have.",
+        "Ugh, fine, Friday at two it is.",
+    ],
+)
+async def test_a_polite_or_misheard_no_pays_no_fee(facing_a_fee, reply):
+    salon, person = facing_a_fee
+    told = await person.say(reply)
+    assert "left it as it was" in told or "a fee of 20.00 USD. Shall I move it?" in told
+    assert await diary(salon) == AS_IT_WAS
+
+
+@pytest.mark.parametrize("replies", [["Sure, go ahead."], ["That's okay.", "Yes."]])
+async def test_a_firm_yes_accepts_a_fee(facing_a_fee, replies):
+    salon, person = facing_a_fee
+    await person.say(*replies)
+    assert await diary(salon) == ["haircut 08 10:00"]

@@ -111,6 +111,7 @@ class Asking:
         record, dialogue, request = self._record, self._dialogue, self._record.request
         if record.heard_out and record.turn.missed and self._matter.held:
             dialogue.note(dialogue.words("yes_or_no"))
+            dialogue.note(phrasing.fees(dialogue, self._matter.held), whole=request.has_fee)
             await self.ask_for_a_yes()
             return Done()
         charges = await desk.hold()

@@ -88,7 +88,9 @@ class ContactHearing:
         elif self._asked == "own_number":
             record.takes_own_number = False if number or self._says_no else None
         is_about_it = marks(text, "number") or marks(text, "last_digits")
-        if digits and record.number and request.was_read_back and self._asked != "own_number":
+        # Only a new booking's read-back has the number. After any other, digits may be its fee.
+        was_told = request.was_read_back and request.errand == "book"
+        if digits and record.number and was_told and self._asked != "own_number":
             if not number and (is_about_it or is_dictated):
                 number, self.rest = contact.corrected_number(record.number, text, own), ""
                 request.in_doubt = "number"

@@ -291,9 +291,9 @@ class Hearing:
     def _hear_instead(self) -> None:
         """Whether the booking that they have is to be moved or kept. In doubt we ask again."""
         request, text = self._record.request, self._text
-        adds = marks(text, "adding") or marks(text, "anew")
-        swaps = marks(text, "instead") and not marks(text, "denial")
-        if adds == swaps:
+        adds = marks(text, "adding") or marks(text, "anew") or marks(text, "keeping")
+        swaps = marks(text, "instead")
+        if adds == swaps or " NOT " in scan(text).symbols:
             adds = self._says_no and marks(text, "denial")
             swaps = self._says_yes and marks(text, "assent")
         if adds != swaps and request.may_replace:
@@ -446,6 +446,8 @@ class Hearing:
             if named and not self._says_yes and (says_no or asked == "correction"):
                 request.in_doubt = named[0]
                 return True
+        if asked == "consent" and request.has_fee and not marks(self._text, "firm_yes"):
+            says_no |= marks(self._text, "keeping")
         if asked in ("consent", "presence") and (says_no or self._reading.has("undo")):
             if self._restates:  # "no, three o'clock", when three is what we have
                 return True

@@ -102,11 +102,15 @@ def read_back(
     said = [dialogue.words(f"read_back_{'own_number' if is_implied else intent}", **parts)]
     if intent == "book":
         said += [each.cancellation_terms.text for each in bookings if each.cancellation_terms]
-    said += [dialogue.words("fee", fee=each.cost) for each in held if each.cost]
+    said.append(fees(dialogue, held))
     said += [charge.text for charge in charges if not changes.fee_in(charge)]
     if intent == "cancel" and not charges:
         said.append(dialogue.words("no_fee"))
-    return " ".join(said)
+    return " ".join(filter(None, said))
+
+
+def fees(dialogue: Dialogue, held: Sequence[Proposal]) -> str:
+    return " ".join(dialogue.words("fee", fee=each.cost) for each in held if each.cost)
 
 
 def ask_for_a_yes(dialogue: Dialogue, held: Sequence[Proposal]) -> str:

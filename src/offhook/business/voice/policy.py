@@ -10,6 +10,7 @@ from offhook.business.voice.booking_state import BookingState
 from offhook.business.voice.desk_tools import DeskTools, NeedsAPerson, OutcomeUnknown
 from offhook.business.voice.dialogue import OPERATOR, Dialogue
 from offhook.business.voice.hearing import Hearing
+from offhook.business.voice.reading import accepts_a_fee
 from offhook.business.voice.record import LatestTurn, ReceptionRecord
 from offhook.business.voice.screening import Screening
 from offhook.business.voice.staff import StaffHandover
@@ -79,6 +80,7 @@ class ReceptionPolicy(Policy):
         record.is_machine = dialogue.with_a_machine or dialogue.is_an_agent
         self._alarm = self.screening.alarm(text)
         plain_yes = record.asked == "consent" and self.reading.is_plain_yes(text)
+        plain_yes &= not record.request.has_fee or accepts_a_fee(text)
         was_open = record.request.errand is None
         read = self.reading.hear(
             text,

@@ -63,6 +63,11 @@ def points_at_a_booking(text: str) -> bool:
     return is_a_change or marks(text, "has_booking") or not read_times(text)
 
 
+def accepts_a_fee(text: str) -> bool:
+    """Whether a plain yes is also firm enough to charge for."""
+    return marks(text, "firm_yes") and not marks(text, "keeping")
+
+
 class CallReading:
     """Reads one call's turns.
 
