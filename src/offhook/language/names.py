@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from difflib import SequenceMatcher
+from itertools import pairwise
 
 from msgspec import Struct
 
@@ -104,10 +105,15 @@ def _starts(turn: Scan, *, asked: bool) -> list[tuple[int, bool]]:
     if lead := compiled(rf"\b(?:{table['name_leads']}) ").search(said):
         starts.append((after(lead.end()), False))
     if asked:
+        if lead := compiled(rf"\b(?:{table['answer_leads']}) ").search(said):
+            starts.append((after(lead.end()), False))
         starts.append((after(0), False))
     weak = compiled(rf"\b(?:{table['weak_name_leads']}) ").finditer(said)
     for _, lead in zip(range(3), weak, strict=False):
         starts.append((after(lead.end()), not (lead[0] == "under " and turn.text.islower())))
+    if asked and "?" not in turn.text:  # two capitals in mid-sentence, whatever leads to them
+        pairs = enumerate(pairwise(turn.words[1:]), 1)
+        starts += [(at, True) for at, pair in pairs if all(w.written.istitle() for w in pair)][:1]
     return starts
 
 

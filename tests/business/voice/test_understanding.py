@@ -84,6 +84,28 @@ async def test_the_booking_is_the_one_that_was_asked_for(world, salon, turns, ex
     assert await diary(salon, "provider") == expected
 
 
+@pytest.mark.parametrize(
+    "answer",
+    [
+        "We're both under Imogen Okafor.",
+        "they're all under imogen okafor",
+        "The client is me, Imogen Okafor.",
+        "that'd be imogen okafor",
+        "My sister made it, Imogen Okafor.",
+    ],
+)
+async def test_a_name_is_found_inside_a_sentence(world, salon, answer):
+    await (await dial(world, salon)).say(FRIDAY, answer, NUMBER, "Yes.")
+    assert await diary(salon, "name") == ["haircut 07 14:00 Imogen Okafor"]
+
+
+@pytest.mark.parametrize(("name", "is_found"), [("Kim Lea", True), ("Cam Lee", False)])
+async def test_only_a_surname_is_matched_by_its_sound(world, salon, name, is_found):
+    await book(world, salon)
+    told = await (await dial(world, salon)).say("Cancel my Friday haircut", name)
+    assert ("Shall I cancel" in told) == is_found
+
+
 async def test_a_date_is_no_answer_to_how_many(world):
     bistro = await world.business(desk=BISTRO)
     await book(world, bistro, "I'd like to book a table", "On the 15th", "Four", "Seven")

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from offhook.errors import InputError
 from offhook.language.codes import read_digits
-from offhook.language.names import Name, letter_likeness, read_name, respell
+from offhook.language.names import Name, letter_likeness, likeness, read_name, respell
 from offhook.language.wishes import marks
 from offhook.language.words import plain_words, scan
 from offhook.runtime.numbers import parse_number, region_of
@@ -108,7 +108,10 @@ def is_near(number: str, other: str) -> bool:
 def is_same_name(said: str, booked: str) -> bool:
     """Whether two names match, allowing for misspelling, and for one part said alone."""
     fewer, more = sorted((plain_words(said), plain_words(booked)), key=len)
-    within = all(any(letter_likeness(word, each) >= SAME_NAME for each in more) for word in fewer)
+    # Those who share a phone differ in their first names, so only a surname may go by its sound.
+    is_surname = len(fewer) > 1 and likeness(fewer[-1], more[-1]) >= SAME_NAME
+    rest = fewer[:-1] if is_surname else fewer
+    within = all(any(letter_likeness(word, each) >= SAME_NAME for each in more) for word in rest)
     return bool(fewer) and (within or letter_likeness(said, booked) >= (1 + SAME_NAME) / 2)
 
 
