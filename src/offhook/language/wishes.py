@@ -15,7 +15,7 @@ Marker = Literal[
     "soonest", "now", "later", "earlier", "adding", "both", "only", "denial", "repair", "anyone",
     "junior", "name", "number", "last_digits", "time", "day", "service", "party", "provider",
     "assent", "dissent", "hedge", "withdrawal", "late", "checking", "has_booking", "this_number",
-    "small_talk", "instead", "anew", "firm_yes", "keeping",
+    "small_talk", "instead", "anew", "firm_yes", "keeping", "grievance", "message_wish", "address",
 ]  # fmt: skip
 """A meaning that a few words carry, or the item that a correction names."""
 
@@ -33,6 +33,12 @@ class NamedGuest(Struct, frozen=True):
 def marks(text: str, marker: Marker, *, at_end: bool = False) -> bool:
     """Whether a text has one of a marker's words. With `at_end`, as its last."""
     return _find(text, marker, "$" if at_end else "") is not None
+
+
+def words_after(text: str, marker: Marker) -> str | None:
+    """The folded words that follow a marker's. None if the text does not have it."""
+    found = _find(text, marker)
+    return found and found.string[found.end() :]
 
 
 def read_guest(text: str, *, asked: bool = False) -> NamedGuest | None:

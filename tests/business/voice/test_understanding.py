@@ -106,6 +106,54 @@ async def test_only_a_surname_is_matched_by_its_sound(world, salon, name, is_fou
     assert ("Shall I cancel" in told) == is_found
 
 
+@pytest.mark.parametrize(
+    "opening",
+    [
+        "Put me on with the person in charge, my haircut on Saturday was awful.",
+        "I'm really unhappy with the haircut I got.",
+        "I came in yesterday for highlights and now my hair is orange.",
+    ],
+)
+async def test_a_complaint_is_for_a_person(world, salon, opening):
+    assert "call you back" in await (await dial(world, salon)).say(opening)
+
+
+@pytest.mark.parametrize(
+    "wish",
+    [
+        "I only wanted to leave word for the salon owner, nothing urgent.",
+        "I think I dropped something there last night, can I leave a note for the manager?",
+    ],
+)
+async def test_the_wish_to_leave_a_message_is_not_the_message(world, salon, wish):
+    assert await (await dial(world, salon)).say(wish) == "What is the message?"
+
+
+@pytest.mark.parametrize("so_far", [[FRIDAY], ["I'd like a haircut"], [FRIDAY, "Kim Lee"]])
+@pytest.mark.parametrize(
+    "question", ["Is there a TV in the waiting room?", "Will the dye stain?", "do you have wifi"]
+)
+async def test_a_question_with_no_answer_leaves_the_booking_where_it_was(
+    world, salon, so_far, question
+):
+    person = await dial(world, salon)
+    asked = await person.say(*so_far)
+    assert await person.say(*[question] * 3) == f"Sorry, I don't know that. {asked}"
+
+
+@pytest.mark.parametrize(
+    ("question", "told"),
+    [("How do I get to you?", "Alder Street"), ("I'm on a Humana PPO, is that okay?", "PPO plans")],
+)
+async def test_an_answer_is_found_without_the_words_of_its_question(world, question, told):
+    answers = [
+        {"question": "What is your address?", "answer": "We're at 48 Alder Street."},
+        {"question": "Which insurance do you take?", "answer": "We take most PPO plans."},
+    ]
+    salon = await world.business(desk=SALON, answers=answers)
+    assert told in await (await dial(world, salon)).say(question)
+
+
 async def test_a_date_is_no_answer_to_how_many(world):
     bistro = await world.business(desk=BISTRO)
     await book(world, bistro, "I'd like to book a table", "On the 15th", "Four", "Seven")

@@ -1,5 +1,6 @@
 """Matches a caller's words to the settings: a service, a provider, one of the owner's answers."""
 
+import re
 from collections.abc import Iterator, Sequence
 from itertools import pairwise, takewhile
 from typing import NamedTuple
@@ -143,12 +144,19 @@ def find_answer(
         shared = {word for word in own if _is_among(word, asked)}
         also = {word for word in asked if _is_among(word, content_words(each.answer))} - shared
         telling = sum(not _is_among(word, usual) for word in shared)
-        telling += sum(not _is_among(word, usual) for word in also) >= min(2, len(asked) or 2)
+        hints = {word for word in also if not _is_among(word, usual)}
+        telling += len(hints) >= min(2, len(asked) or 2) or bool(hints & _names_in(each.answer))
         share = len(shared) / len(own) if own else float(plain_words(text) == _said(each))
         score = len(shared) + len(also) / 2 + share
         if (telling or share == 1) and (best is None or score > best[0]):
             best = score, at, share
     return best and best[1:]
+
+
+def _names_in(answer: str) -> set[str]:
+    """Words such as "PPO" and "Visa", one of which is enough to tell an answer by."""
+    capitals = re.findall(r"(?<=[\w,] )[A-Z]\w+", answer)
+    return set(plain_words(" ".join(capitals))) - listed("en", "not_names")
 
 
 def _said(answer: AnswerSettings) -> list[str]:

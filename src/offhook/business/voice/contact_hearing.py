@@ -45,7 +45,7 @@ class ContactHearing:
             new = contact.corrected_name(old, text)
         is_aside = self._reading.has(
             "wait", "repeat", "leave", "listen", "want_person", at_least=SURE
-        )
+        ) or (self._reading.has("ask_other", at_least=SURE) and "?" in text)
         if is_asked and not (is_aside and not new) and not (new and self._asked == "spelling"):
             said = said if new and new.spelled else contact.asked_name(text)
             request.not_found &= not said or bool(old and old.text == said.text)

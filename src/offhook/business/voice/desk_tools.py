@@ -107,12 +107,13 @@ class DeskTools:
         return is_same and (not wanted or old.provider in wanted)
 
     async def _stay(self) -> str:
-        """Ask for another time, unless they name the old one to be spared a fee."""
+        """Ask for another time, unless they insist on the old one, or name it to spare a fee."""
         request = self._record.request
         await self._matter.release()
         request.found, request.when = None, WantedTime()
-        request.objections += 1
-        self._record.turn.leaves = request.has_fee or self._dialogue.is_an_agent
+        insists = "when" in request.corrected or self._dialogue.is_an_agent
+        self._record.turn.leaves = insists or request.has_fee
+        request.corrected.add("when")
         self._dialogue.note(self._dialogue.words("same_time"))
         return "Their booking is at that time already."
 

@@ -25,7 +25,7 @@ from offhook.language.acts import HINTED, LIKELY, SURE, Act
 from offhook.language.codes import read_codes
 from offhook.language.names import letter_likeness, read_name
 from offhook.language.times import read_times
-from offhook.language.wishes import Marker, content_words, marks, read_shift
+from offhook.language.wishes import Marker, content_words, marks, read_shift, words_after
 from offhook.language.words import listed, plain_words, scan
 from offhook.protocols import dialtone
 
@@ -181,7 +181,10 @@ class Hearing:
         if after and not self._fields:
             return after if len(plain_words(lead)) > 1 else self._text
         name = contact.volunteered_name(wish)
-        count = len(content_words(wish)) - (len(name.text.split()) if name else 0)
+        rest = words_after(self._text, "message_wish")
+        count = len(content_words(wish if rest is None else rest)) - (
+            len(name.text.split()) if name else 0
+        )
         return self._text if count >= MESSAGE_WORDS or marks(wish, "late") else None
 
     def _reads_our_reference_back(self) -> bool:
@@ -395,7 +398,10 @@ class Hearing:
         elif turn.leaves or (reading.has("leave", "bye") and not reading.has("yes", at_least=SURE)):
             turn.leaves, turn.ends_call = True, reading.has("bye")
         elif not self._hear_refusal(says_no=says_no):
-            is_a_question = reading.has(*_BEYOND_US, at_least=SURE)
+            least = HINTED if "?" in self._text else LIKELY
+            is_a_question = reading.has(*_BEYOND_US, at_least=SURE) or (
+                reading.has("ask_other", *_TOPICS, at_least=least) and asked != "service"
+            )
             if is_a_question:
                 self._hear_other_question()
             turn.missed = not is_a_question

@@ -229,9 +229,10 @@ class ReceptionPolicy(Policy):
                 return await asking.ask_for(item)
             case AnswerQuestion("unknown"):
                 self.record.turn.stumps = False
-                self._dialogue.note(self._dialogue.words("cannot_answer"))
                 if self.record.request.errand:
+                    self._dialogue.note(self._dialogue.words("do_not_know"))
                     return Done(ends_turn=False)
+                self._dialogue.note(self._dialogue.words("cannot_answer"))
                 await self._staff.offer()
             case AnswerQuestion():
                 return asking.answer(call)

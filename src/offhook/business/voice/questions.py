@@ -13,6 +13,7 @@ from offhook.business.voice.record import ReceptionRecord
 from offhook.business.voice.tools import AnswerQuestion
 from offhook.conversation.saying import say_clock, say_day
 from offhook.language.times import read_times
+from offhook.language.wishes import marks
 from offhook.protocols.atep.sentences import calendar_names
 from offhook.runtime import clock
 
@@ -32,6 +33,9 @@ def answer(dialogue: Dialogue, record: ReceptionRecord, question: AnswerQuestion
             return prices(dialogue, services or list(settings.desk.services)[:SERVICES_NAMED])
         case "address" if settings.address:
             return dialogue.words("address", address=settings.address.rstrip("."))
+        case "address":
+            told = (each.answer for each in settings.answers if marks(each.question, "address"))
+            return next(map(_as_a_sentence, told), None)
         case "services" if record.turn.services:
             return " ".join(_about(dialogue, each) for each in services)
         case "services" if not settings.desk.tables and offered:
@@ -41,9 +45,13 @@ def answer(dialogue: Dialogue, record: ReceptionRecord, question: AnswerQuestion
             names = [each.name for each in settings.desk.providers]
             return dialogue.words("providers", providers=listing(dialogue, names))
         case "owner" if 0 <= question.number < len(settings.answers):
-            said = settings.answers[question.number].answer.strip()
-            return said if said.endswith((".", "!", "?")) else f"{said}."
+            return _as_a_sentence(settings.answers[question.number].answer)
     return None
+
+
+def _as_a_sentence(text: str) -> str:
+    said = text.strip()
+    return said if said.endswith((".", "!", "?")) else f"{said}."
 
 
 def all_facts(dialogue: Dialogue) -> list[str]:

@@ -135,6 +135,8 @@ class CallReading:
         elif not reading.has("want_move", "want_cancel", at_least=SURE):
             if marks(text, "late"):
                 reading = _overruled(reading, text, ("want_message",), (*WANTS, "ask_other"))
+            elif marks(text, "grievance") and not _has_an_errand(reading):
+                reading = _overruled(reading, text, ("want_person",), tuple(reading.acts))
             elif marks(text, "checking"):
                 reading = _overruled(reading, text, ("want_lookup",), tuple(WANTS))
         return TurnReading(reading, as_goal.commitment)
@@ -185,6 +187,11 @@ def _after_the_hello(text: str) -> str:
         if "atep" in plain_words(sentences[at - 1]) or dialtone.hear_offer(sentences[at - 1]):
             return " ".join(sentences[at:])
     return text
+
+
+def _has_an_errand(reading: Reading) -> bool:
+    """A complaint names a service and a day, which the reader takes for a likely booking."""
+    return reading.has("want_book", at_least=CERTAIN) or reading.has("want_message")
 
 
 def _overruled(reading: Reading, text: str, acts: Sequence[Act], over: Sequence[Act]) -> Reading:

@@ -80,7 +80,7 @@ class VoiceRequest:
     was_read_back: bool = False
     objections: int = 0
     corrected: set[Item] = field(default_factory=set)
-    """Whether the name and the number have been corrected once already."""
+    """What has been corrected once already."""
     in_doubt: Item | None = None
     """What must be asked before anything else."""
     asked: set[Asked] = field(default_factory=set)

@@ -137,5 +137,8 @@ class TimeChoice:
 def leaves_it_to_us(record: ReceptionRecord, reading: Reading, *, noise: bool = False) -> bool:
     """Whether a turn with no value leaves the choice to us. With `noise`, an "okay" does."""
     is_aside = reading.has("wait", "repeat", "leave", "bye", "want_person", "ask_robot")
-    is_aside |= reading.has("ask_other", "want_other", at_least=SURE)
+    is_aside |= reading.has("want_other", at_least=SURE)
+    is_aside |= reading.confidence("ask_other") > max(
+        LIKELY, reading.confidence("ask_day", "ask_time")
+    )
     return not (is_aside or record.turn.questions or (reading.has("listen") and not noise))
