@@ -90,6 +90,7 @@ async def test_a_cancellation_is_not_even_asked_for_without_the_approver(world, 
     report = await call(world, says(PERSON, "Okay, cancelled."), task, brain=brain)
 
     assert report.outcomes[0].status == "mandate_required"
+    assert "cancel" in report.outcomes[0].summary
     assert not any("cancel" in text.lower() for text in said(report))
 
 

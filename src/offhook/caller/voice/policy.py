@@ -440,7 +440,7 @@ class CallerPolicy(Policy):
     async def _require(self, terms: Terms) -> None:
         self._questions += 1
         if self._questions > MAX_QUESTIONS_TO_PRINCIPAL or not await self._hooks.approve(terms):
-            summary = f"Not approved, so not done: {terms.fee or 'their terms'}."
+            summary = f"Not approved, so not done: {terms.fee or terms.text.rstrip('.')}."
             raise Stop("mandate_required", summary, self._wish.say("not_approved"))
 
 
