@@ -2,8 +2,8 @@ from decimal import Decimal
 
 import pytest
 
-from offhook.language.money import read_amounts
-from offhook.language.particulars import Cost, is_same_name, read_particulars, total_cost
+from offhook.language.money import Cost, read_amounts, total_cost
+from offhook.language.particulars import is_same_name, read_particulars
 
 
 @pytest.mark.parametrize(

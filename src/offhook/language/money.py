@@ -1,6 +1,7 @@
-"""Sums of money as they are written and said, in any currency."""
+"""Sums of money as they are written and said, in any currency, and what they come to."""
 
 import re
+from collections.abc import Sequence
 from decimal import Decimal
 from functools import cache
 from typing import Literal
@@ -90,6 +91,13 @@ class Amount(Struct, frozen=True, kw_only=True):
         return self.per == "person"
 
 
+class Cost(Struct, frozen=True):
+    """What the other side wants paid, in all."""
+
+    total: Decimal
+    currency: str
+
+
 def read_amounts(text: str, *, asked: bool = False, language: str | None = None) -> list[Amount]:
     """Each sum of money, in order. If a price was `asked` for, a bare number is one."""
     turn = scan(text, language)
@@ -121,6 +129,21 @@ def read_amounts(text: str, *, asked: bool = False, language: str | None = None)
 def speaks_of_price(text: str) -> bool:
     """Whether it has a word such as "fee" or "deposit", with or without a sum."""
     return " PRICE " in scan(text).symbols
+
+
+def total_cost(amounts: Sequence[Amount], party: int, usual: Sequence[str]) -> Cost | None:
+    """The one sum that the amounts come to, or None where that would be a guess.
+
+    `usual` are the currencies that "dollars" or a bare figure would mean here, likeliest first.
+    """
+    costs = set()
+    for amount in amounts:
+        possible = amount.currencies or usual
+        currency = next((each for each in (*usual, *possible) if each in possible), None)
+        if amount.doubtful or currency is None or amount.per not in (None, "person"):
+            return None
+        costs.add(Cost(amount.value * (party if amount.per_person else 1), currency))
+    return costs.pop() if len(costs) == 1 else None
 
 
 def _is_currency(code: str, text: str, found: re.Match[str]) -> bool:

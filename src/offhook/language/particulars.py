@@ -1,13 +1,11 @@
-"""The other items of a request: with whom, where, under what name, and at what cost."""
+"""The other items of a request: with whom, where, and under what name."""
 
 import re
-from collections.abc import Iterable, Sequence
-from decimal import Decimal
+from collections.abc import Iterable
 from difflib import SequenceMatcher
 
 from msgspec import Struct
 
-from offhook.language.money import Amount
 from offhook.language.words import LANGUAGES, fold, listed, scan
 
 ALIKE = 0.8
@@ -39,13 +37,6 @@ class Particulars(Struct, frozen=True, kw_only=True):
     """As in "under Alex Example"."""
 
 
-class Cost(Struct, frozen=True):
-    """What the other side wants paid, in all."""
-
-    total: Decimal
-    currency: str
-
-
 def read_particulars(text: str) -> Particulars:
     def found(pattern: re.Pattern[str]) -> tuple[str, ...]:
         return tuple(filter(None, (_proper(each["name"]) for each in pattern.finditer(text))))
@@ -66,21 +57,6 @@ def is_named(name: str, text: str) -> bool:
 def is_same_name(heard: str, known: str) -> bool:
     """Whether every part of a name that was heard is part of the known one."""
     return all(_is_among(part, _parts(known)) for part in _parts(heard))
-
-
-def total_cost(amounts: Sequence[Amount], party: int, usual: Sequence[str]) -> Cost | None:
-    """The one sum that the amounts come to, or None where that would be a guess.
-
-    `usual` are the currencies that "dollars" or a bare figure would mean here, likeliest first.
-    """
-    costs = set()
-    for amount in amounts:
-        possible = amount.currencies or usual
-        currency = next((each for each in (*usual, *possible) if each in possible), None)
-        if amount.doubtful or currency is None or amount.per not in (None, "person"):
-            return None
-        costs.add(Cost(amount.value * (party if amount.per_person else 1), currency))
-    return costs.pop() if len(costs) == 1 else None
 
 
 def _proper(words: str) -> str:

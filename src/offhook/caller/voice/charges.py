@@ -9,8 +9,7 @@ from offhook.caller.voice.offers import sentences
 from offhook.caller.voice.request import VOCABULARY, SpokenRequest
 from offhook.caller.voice.turns import TurnReader
 from offhook.language.acts import LIKELY, SURE, Act, Reading
-from offhook.language.money import Amount, read_amounts, speaks_of_price
-from offhook.language.particulars import Cost, total_cost
+from offhook.language.money import Amount, Cost, read_amounts, speaks_of_price, total_cost
 from offhook.language.reader import FAINTEST
 from offhook.language.times import read_times
 
