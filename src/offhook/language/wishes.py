@@ -15,7 +15,8 @@ Marker = Literal[
     "soonest", "now", "later", "earlier", "adding", "both", "only", "denial", "repair", "anyone",
     "junior", "name", "number", "last_digits", "time", "day", "service", "party", "provider",
     "assent", "dissent", "hedge", "withdrawal", "late", "checking", "has_booking", "this_number",
-    "small_talk", "instead", "anew", "firm_yes", "keeping", "grievance", "message_wish", "address",
+    "small_talk", "instead", "anew", "firm_yes", "keeping", "for_staff",
+    "calling_off", "booking", "message_wish", "address",
 ]  # fmt: skip
 """A meaning that a few words carry, or the item that a correction names."""
 

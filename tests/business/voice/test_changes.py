@@ -82,6 +82,32 @@ async def test_that_question_tells_a_stranger_nothing(world, healthcare):
         await person.hang_up()
 
 
+async def test_of_two_bookings_that_they_name_we_ask_which(world, salon):
+    await book(world, salon, "I'd like highlights on Thursday at ten")
+    person = await dial(world, salon)
+    opening = "Thursday's highlights can stay. My Friday haircut has to go to Saturday at ten."
+    assert "Which one" in await person.say(opening, "Kim Lee")
+    await person.say("The haircut", "Yes.")
+    assert await diary(salon) == ["highlights 06 10:00", "haircut 08 10:00"]
+
+
+async def test_a_booking_that_is_called_off_in_other_words_is_cancelled(world, salon):
+    person = await dial(world, salon)
+    await person.say("My niece did the haircut, so please scratch Friday.")
+    if "already have" in person.heard[-1]:
+        await person.say("Sure.")
+    await person.say("Kim Lee", "Yes.")
+    assert await diary(salon) == []
+
+
+async def test_a_move_that_was_only_our_guess_can_become_a_booking(world, salon):
+    person = await dial(world, salon)
+    opening = "I need the highlights changed Thursday at one."
+    assert "already have" in await person.say(opening, "Kim Lee", "Thursday at one")
+    await person.say("No.", "Yes.", "Yes.")
+    assert await diary(salon) == ["highlights 06 13:00", *AS_IT_WAS]
+
+
 async def test_a_booking_is_not_moved_to_its_own_time(world, salon):
     person = await dial(world, salon)
     told = await person.say("I need to move my Friday haircut", "Kim Lee", "Friday at two")

@@ -123,6 +123,7 @@ async def test_a_complaint_is_for_a_person(world, salon, opening):
     [
         "I only wanted to leave word for the salon owner, nothing urgent.",
         "I think I dropped something there last night, can I leave a note for the manager?",
+        "Could you pass this along to Paolo?",
     ],
 )
 async def test_the_wish_to_leave_a_message_is_not_the_message(world, salon, wish):

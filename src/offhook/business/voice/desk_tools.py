@@ -436,23 +436,23 @@ class DeskTools:
         if healthcare:
             await asyncio.sleep(deny_at - loop.time())
         request.not_found = True
-        if record.lacks_to_find() == "reference":
+        if record.lacks_to_find() == "reference" and record.may_have_no_booking:
+            request.in_doubt, request.may_be = "new_or_old", "move"
+        elif record.lacks_to_find() == "reference":
             self._say_not_found("not_found_by_name")
         return []
 
     def _named(self, bookings: Sequence[Booking], *, exactly: bool) -> list[Booking]:
-        """Those on a day that they named. The time and the service only choose among them."""
+        """Those on any day that they named. A time chooses within its day, and then a service."""
         request, times = self._record.request, self._times
         clues = [each.when for each in request.clues if not each.is_new]
         found = list(bookings)
         if exactly:
-            on_each_day = (
-                [each for each in found if times.names(clue, each.start, by_day=True)]
-                for clue in filter(is_one_day_or_week, clues)
-            )
-            found = next(filter(None, on_each_day), [])
+            days = list(filter(is_one_day_or_week, clues))
+            found = [b for b in found if any(times.names(c, b.start, by_day=True) for c in days)]
         timed = [b for b in found if any(c.clock and times.names(c, b.start) for c in clues)]
-        found = timed or found
+        timed_days = {times.exactly(each.start).days for each in timed}
+        found = [b for b in found if b in timed or times.exactly(b.start).days not in timed_days]
         return [each for each in found if each.service in request.services] or found
 
     async def _as_they_stand(self, bookings: Sequence[Booking]) -> list[Booking]:

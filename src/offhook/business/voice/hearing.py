@@ -21,6 +21,7 @@ from offhook.business.voice.record import (
     VoiceRequest,
 )
 from offhook.business.voice.tools import AnswerQuestion, Errand, Item, Topic
+from offhook.business.voice.which_booking import as_a_new_booking
 from offhook.language.acts import HINTED, LIKELY, SURE, Act
 from offhook.language.codes import read_codes
 from offhook.language.names import letter_likeness, read_name
@@ -67,7 +68,11 @@ class Hearing:
         self._turn = record.turn = LatestTurn(text)
         self._rest = text
         """The turn less its name and reference."""
-        self._says_yes = chance_of_yes(reading) >= LIKELY
+        # The reader may take a bare "sure" for a listening noise. These questions commit nobody.
+        is_asked_lightly = self._asked in ("staff", "callback", "pass_on", "new_or_old")
+        self._says_yes = chance_of_yes(reading) >= LIKELY or (
+            is_asked_lightly and reading.has("listen") and marks(text, "firm_yes")
+        )
         self._says_no = chance_of_no(reading) >= LIKELY
         self._early = self._restates = False
         self._wants_no_more = self._asked == "anything_else" and reading.has(
@@ -140,6 +145,8 @@ class Hearing:
                 request.shift = read_shift(self._rest)
                 if request.shift or len(request.clues) > 1 or self._may_be_a_move:
                     request.may_be = "move"
+                elif marks(self._rest, "calling_off"):
+                    request.may_be = "cancel"
 
     @property
     def _may_be_a_move(self) -> bool:
@@ -156,6 +163,7 @@ class Hearing:
         if self._record.request.may_be == "move":
             return not reading.has("want_book")
         is_their_own = self._says_they_have_one or (self._may_be_a_move and " MY " in symbols)
+        is_their_own |= marks(self._rest, "calling_off")
         if is_their_own and not self._record.request.is_another:
             return True
         if details.has_service or self._fields or reading.has("ask_day", "ask_time"):
@@ -284,10 +292,17 @@ class Hearing:
         record, request = self._record, self._record.request
         if errand in (None, "book") and self._says_yes and not self._says_no:
             errand = request.may_be
-        if errand not in (None, "book"):
+        elif errand == "look_up" and self._says_no:  # "no, I don't have one"
+            errand = "book"
+        if request.errand == "move" and (errand == "book" or (self._says_no and not errand)):
+            record.request = as_a_new_booking(record)
+        elif request.errand == errand == "move":
+            request.in_doubt = None
+        elif errand not in (None, "book"):
             record.request = VoiceRequest(
                 errand, services=request.services, clues=request.clues, shift=request.shift
             )
+            record.request.asked.add("new_or_old")
         elif errand or self._says_no:
             request.in_doubt, request.clues, request.shift = None, (), None
 

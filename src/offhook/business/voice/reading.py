@@ -117,7 +117,8 @@ class CallReading:
             reading = _overruled(reading, text, ("leave", "undo"), (*_YES, "repeat", "wait"))
         elif after_read_back and marks(text, "dissent") and not reading.has("ask_hours"):
             reading = _overruled(reading, text, ("no",), (*_YES, "repeat", "ask_day", "ask_time"))
-        if not (may_open and content_words(text)):
+        wants_message = marks(text, "message_wish") and " NOT " not in scan(text).symbols
+        if not (may_open and (wants_message or content_words(text))):
             self._fresh = None
             return TurnReading(reading)
         self._fresh, as_goal = self._new_reader(), self._new_reader(text)
@@ -133,9 +134,10 @@ class CallReading:
         if marks(text, "small_talk"):
             reading = _overruled(reading, text, ("hello",), tuple(reading.acts))
         elif not reading.has("want_move", "want_cancel", at_least=SURE):
-            if marks(text, "late"):
+            wants_message &= not reading.has("want_book", at_least=CERTAIN)
+            if wants_message or marks(text, "late"):
                 reading = _overruled(reading, text, ("want_message",), (*WANTS, "ask_other"))
-            elif marks(text, "grievance") and not _has_an_errand(reading):
+            elif marks(text, "for_staff") and not _has_an_errand(reading):
                 reading = _overruled(reading, text, ("want_person",), tuple(reading.acts))
             elif marks(text, "checking"):
                 reading = _overruled(reading, text, ("want_lookup",), tuple(WANTS))

@@ -16,7 +16,7 @@ from offhook.business.voice.openings import Found
 from offhook.business.voice.tools import AnswerQuestion, Errand, Item, NoteRequest
 from offhook.business.voice.wanted_time import Option, WantedTime, is_one_day_or_week
 from offhook.language.times import TimeMention
-from offhook.language.wishes import NamedGuest
+from offhook.language.wishes import NamedGuest, marks
 from offhook.language.words import plain_words
 
 Asked = Item | Literal["offer", "consent", "staff", "callback", "presence"]
@@ -174,6 +174,13 @@ class ReceptionRecord:
         """Whether their booking can be looked for by the number that they are calling from."""
         return self.calling_number is not None and isinstance(self.business.desk, ScheduledDesk)
 
+    @property
+    def may_have_no_booking(self) -> bool:
+        """Whether a move is only the reader's guess, as from "I need the oil changed"."""
+        if self.request.errand != "move" or "new_or_old" in self.request.asked:
+            return False
+        return not any(marks(text, "booking") or marks(text, "has_booking") for text in self.heard)
+
     def lacks_to_search(self) -> Item | None:
         """What must be known before looking for a free time."""
         request, schedule = self.request, self.business.schedule
@@ -204,6 +211,8 @@ class ReceptionRecord:
         """What must be known before looking for their booking. It shows nothing of any booking."""
         request, healthcare = self.request, self.business.settings.healthcare
         dated = any(is_one_day_or_week(clue.when) and not clue.is_new for clue in request.clues)
+        if request.in_doubt == "new_or_old":
+            return request.in_doubt
         if request.candidates:
             return "which_booking"
         if request.reference:

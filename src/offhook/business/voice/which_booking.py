@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from offhook.business.desk import Booking
-from offhook.business.voice.record import Clue, ReceptionRecord
-from offhook.business.voice.wanted_time import TimeReader, WantedTime
+from offhook.business.voice.record import Clue, ReceptionRecord, VoiceRequest
+from offhook.business.voice.wanted_time import Option, TimeReader, WantedTime
 from offhook.language.times import TimeMention, read_choice
 from offhook.language.wishes import (
     marks,
@@ -53,13 +53,23 @@ def hear_choice(
         settle_on(record, chosen)
 
 
+def as_a_new_booking(record: ReceptionRecord) -> VoiceRequest:
+    """What they have asked for so far, once it turns out that there is nothing to move."""
+    old, times = record.request, TimeReader(record.business.schedule, clock.now())
+    when = times.heard(WantedTime(), [clue.when for clue in old.clues[:1]], "", Option())
+    services = old.services if len(old.services) == 1 else ()
+    return VoiceRequest(
+        "book", services=services, party=old.party, providers=old.providers, when=when
+    )
+
+
 def settle_on(record: ReceptionRecord, bookings: Sequence[Booking]) -> None:
     """Turn to a booking of theirs that has been found.
 
     Their booking is known, so whatever else they said of days and times is the new time.
     """
     request, times = record.request, TimeReader(record.business.schedule, clock.now())
-    start = bookings[0].start
+    start, theirs = bookings[0].start, request.candidates or bookings[:1]
     request.bookings, request.candidates = tuple(bookings), ()
     if request.errand != "move":
         return
@@ -68,7 +78,7 @@ def settle_on(record: ReceptionRecord, bookings: Sequence[Booking]) -> None:
         clue.when
         for clue in request.clues
         if not (clue.when.excluded or clue.when.former)
-        and (clue.is_new or not times.names(clue.when, start))
+        and (clue.is_new or not any(times.names(clue.when, each.start) for each in theirs))
     ]
     seats = record.business.schedule.services.get(bookings[0].service)
     resized = request.party and seats and seats.seats != request.party
