@@ -155,6 +155,11 @@ async def test_an_answer_is_found_without_the_words_of_its_question(world, quest
     assert told in await (await dial(world, salon)).say(question)
 
 
+async def test_a_corrected_date_leaves_the_name_alone(world, salon):
+    await (await dial(world, salon)).say(FRIDAY, "Jane Lee", NUMBER, "No, June 14th.", "Yes.")
+    assert await diary(salon, "name") == ["haircut 14 14:00 Jane Lee"]
+
+
 async def test_a_date_is_no_answer_to_how_many(world):
     bistro = await world.business(desk=BISTRO)
     await book(world, bistro, "I'd like to book a table", "On the 15th", "Four", "Seven")

@@ -42,7 +42,7 @@ class ContactHearing:
             return
         is_asked = self._asked in ("name", "spelling")
         if old and request.was_read_back and not (self._asked == "name" and said):
-            new = contact.corrected_name(old, text)
+            new = contact.corrected_name(old, text if is_asked or said else _without_dates(text))
         is_aside = self._reading.has(
             "wait", "repeat", "leave", "listen", "want_person", at_least=SURE
         ) or (self._reading.has("ask_other", at_least=SURE) and "?" in text)
@@ -116,3 +116,11 @@ class ContactHearing:
                 self.rest = text if read_times(text) else ""
         elif is_offered and (self._says_no or marks(text, "denial")):
             record.takes_own_number = False
+
+
+def _without_dates(text: str) -> str:
+    """The text less its dates, so that "no, January 15th" does not correct the name Dana."""
+    for when in read_times(text):
+        if when.day and when.day.day:
+            text = contact.without(text, when.start, when.end)
+    return text
