@@ -277,3 +277,35 @@ async def test_the_one_key_that_is_not_for_something_else_is_pressed(world):
 async def test_a_goal_names_its_provider(virtual_time, goal, service, provider):
     task = understand(Goal(goal), has_model=False)
     assert (task.service, task.provider) == (service, provider)
+
+
+def their_read_back(what="table", name="Alex Example"):
+    return (
+        f"That would be a {what} for 2 on {friday():%A %B %-d} at 7 PM, for {name}. Is that right?"
+    )
+
+
+async def test_a_whole_read_back_gets_a_yes_with_nothing_more_to_mishear(world):
+    report = await call(world, says(PERSON, their_read_back(), DONE, "Yep."))
+    assert report.done and begun(report, "Yes") == ["Yes, that's right."]
+
+
+@pytest.mark.parametrize("name", ["Alec Example", "Alex Trample"])
+async def test_half_of_our_name_in_a_read_back_is_spelled_and_is_no_cost(world, name):
+    heard = their_read_back(name=name)
+    report = await call(world, says(PERSON, heard, heard, DONE, "Yep.", "Yep."))
+    assert begun(report, "The name is Alex Example. It is spelled") and not begun(report, COST)
+    assert "under the name Alex Example" in begun(report, "Yes")[0]
+
+
+@pytest.mark.parametrize(("heard", "is_checked"), [("low out", False), ("cook out", True)])
+async def test_our_service_is_known_when_it_is_heard_as_two_words(world, heard, is_checked):
+    lines = their_read_back(heard), "No."
+    report = await call(world, says(PERSON, *lines), Book("blowout", party=2, at=friday()))
+    assert bool(begun(report, SAME)) == is_checked
+
+
+async def test_x_ray_is_a_word_for_a_letter(world):
+    code = "Your reference is K as in Kilo, 7, X as in X-ray, 4."
+    report = await call(world, says(BOT, f"{DONE} {code}", confirms=False))
+    assert report.outcomes[0].reference == "K7X4" and not begun(report, "I have the reference")

@@ -22,6 +22,7 @@ _SUBJECT = re.compile(
 _AT = re.compile(rf"\b(?i:at|our|à|en|notre|nuestr[oa]) (?:the |our )?{_NAME}")
 _BRANCH = re.compile(r"\b(?:our|the) (\w+) (?:branch|location|office|store)\b", re.IGNORECASE)
 _UNDER = re.compile(rf"\b(?i:under(?: the name(?: of)?)?|au nom de|a nombre de) {_NAME}")
+_FOR = re.compile(rf"\b(?i:for|pour|para) {_NAME}")
 
 
 class Particulars(Struct, frozen=True, kw_only=True):
@@ -35,6 +36,8 @@ class Particulars(Struct, frozen=True, kw_only=True):
     """As in "at Northside" and "our Northside branch"."""
     names: tuple[str, ...] = ()
     """As in "under Alex Example"."""
+    guests: tuple[str, ...] = ()
+    """As in "for Alex Example". An occasion may stand there too."""
 
 
 def read_particulars(text: str) -> Particulars:
@@ -46,6 +49,7 @@ def read_particulars(text: str) -> Particulars:
         subjects=found(_SUBJECT),
         places=found(_AT) or tuple(_BRANCH.findall(text)),
         names=found(_UNDER),
+        guests=found(_FOR),
     )
 
 

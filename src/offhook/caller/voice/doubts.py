@@ -17,12 +17,15 @@ from offhook.caller.voice.turns import TurnReader, has_figure, repeats
 from offhook.language.acts import HINTED, Act
 from offhook.language.codes import read_codes
 from offhook.language.money import speaks_of_price
+from offhook.language.names import letter_likeness
 from offhook.language.particulars import is_named, read_particulars
 from offhook.language.party import read_party
 from offhook.language.times import read_times
 from offhook.language.words import bare_words, fold, scan
 
 Doubt = Literal["sure_same", "cost"]
+
+SPLIT_WORD_LIKENESS = 0.85
 
 _WITH_SOMEONE = re.compile(r"\b(?:with|avec|con) (?:[Dd]r\.? )?\w+(?: [A-Z]\w+)?")
 _PROPOSALS: tuple[Act, ...] = ("offer", "will", "check", "ask_other", "side_check", "side_tell")
@@ -58,6 +61,7 @@ class Doubts:
         wish = self._wish
         if not wish.provider:  # anyone will do
             text = _WITH_SOMEONE.sub("", text)
+        text = _without(wish.service, text.replace(self._turn.offer.name or "", ""))
         times = read_times(text, asked="time" if self._turn.offer.fitting else None)
         spans = [range(each.start, each.end) for each in times]
         spans += [range(party.start, party.end)] if (party := read_party(text)) else []
@@ -168,6 +172,16 @@ class Doubts:
             return False
         reading = self._turns.alone(words)
         return reading.has("yes", "will", "offer", "done") and not reading.has("no")
+
+
+def _without(service: str, text: str) -> str:
+    """Less a service that a recognizer wrote as two words, such as "low out"."""
+    for pair in re.findall(r"\b(?=([^\W\d]+ [^\W\d]+))", text):
+        joined = fold(pair).replace(" ", "")
+        is_split = fold(service) not in fold(pair) and len(joined) <= len(service)
+        if is_split and letter_likeness(joined, fold(service)) >= SPLIT_WORD_LIKENESS:
+            return text.replace(pair, "")
+    return text
 
 
 @cache

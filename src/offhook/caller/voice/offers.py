@@ -42,7 +42,7 @@ class SpokenOffer(Struct, frozen=True, kw_only=True):
     name: str | None = None
     """Whom they have it under, if that is not the principal."""
     echoes: frozenset[str] = frozenset()
-    """Which of our "time" and "party" it says in full."""
+    """Which of our "time", "party" and "name" it says in full."""
 
 
 def sentences(text: str) -> list[str]:
@@ -108,7 +108,14 @@ def read_offer(
     is_dated = bool(fitting) and any(
         each.day and _clock(each) and (each.day.day or each.day.ahead is not None) for each in named
     )
-    echoes = {"time": is_dated, "party": party and party.size == wish.party}
+    ours = wish.principal.name
+    # "For Colos Jackson" is our Carlos, whom one of the two sides has misheard.
+    names = [*people.names, *(each for each in people.guests if is_named(each, ours))]
+    echoes = {
+        "time": is_dated,
+        "party": party and party.size == wish.party,
+        "name": any(is_same_name(ours, each) for each in names),
+    }
     return SpokenOffer(
         echoes=frozenset(name for name, is_said in echoes.items() if is_said and not differs),
         fitting=() if differs else tuple(fitting),
@@ -117,7 +124,7 @@ def read_offer(
         is_vague=False in fits or bool(may_be_hour and party and party.size % 12 != hour),
         lacks_day=None in fits and not fitting,
         provider=others[0] if others and not differs else None,
-        name=next((n for n in people.names if not is_same_name(n, wish.principal.name)), None),
+        name=next((each for each in names if not is_same_name(each, ours)), None),
     )
 
 

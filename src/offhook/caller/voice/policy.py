@@ -315,7 +315,12 @@ class CallerPolicy(Policy):
         is_settled = record.start and record.start in (record.offer.fitting or [record.start])
         _check(is_settled or not wish.timed, "No time is agreed. Use accept_time.")
         record.has_extra |= record.declined_extras  # a yes must not pass for one to the extra
-        words = wish.say(f"yes_{wish.kind}", record.start, provider=record.provider)
+        # Terms that they have just said in full could only be misheard if we said them again.
+        is_whole = (
+            wish.kind == "book" and record.is_echoed and {"time", "name"} <= record.offer.echoes
+        )
+        name = "yes_as_read" if is_whole else f"yes_{wish.kind}"
+        words = wish.say(name, record.start, provider=record.provider)
         return await self.speak(words, "accept")
 
     async def _decline(self) -> Done:

@@ -23,6 +23,7 @@ class HeardReference:
             # Digits, and letters that come with a word, are heard well. Bare letters are not.
             said = bare_words(text[code.start : code.end])
             examples = {word[0].upper() for word in said if word.isalpha() and len(word) > 2}
+            examples |= {"X"} if "ray" in said else set()
             is_clear = all(each.isdigit() or each in examples for each in code.value)
             is_first = self.value is None
             self._take(code.value)
