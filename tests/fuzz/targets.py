@@ -227,6 +227,7 @@ SEEDS = {
     addresses: [
         b"192.0.2.1:4711, [2001:db8::1]:4711, 127.0.0.2",
         b"https://a.b.example:8443/card",
+        b"https://[::1]@",
         b"+1 (463) 555-0100",
         b"sips:desk@pbx.example:5061;transport=tls",
     ],

@@ -119,7 +119,7 @@ async def test_a_second_answer_that_differs_is_checked_like_the_first(fetcher, s
 @pytest.mark.parametrize(
     "url",
     ["http://clinic.example:{}/", "https://me:pw@clinic.example:{}/", "clinic.example:{}", "",
-     "https://[oops:{}/", "https://clinic.example:{}/" + "a" * 5000],
+     "https://[oops:{}/", "https://[::1]@", "https://clinic.example:{}/" + "a" * 5000],
     ids=lambda url: url[:30],
 )  # fmt: skip
 async def test_only_plain_https_urls_are_fetched(fetcher, site, url):

@@ -58,6 +58,14 @@ def is_public(address: Address) -> bool:
     return address.is_global and not address.is_multicast and address not in _NOT_PUBLIC
 
 
+def read_url(text: str) -> URL:
+    """The URL, or an empty one if the text is malformed or has no host."""
+    try:
+        return url if (url := URL(text)).host else URL()
+    except (ValueError, IndexError):  # yarl raises the second for "//[::1]@"
+        return URL()
+
+
 def registrable_domain(url_or_host: str) -> str:
     """The domain that a host's owner registered: "a.b.example.co.uk" gives "example.co.uk".
 
@@ -65,10 +73,7 @@ def registrable_domain(url_or_host: str) -> str:
     """
     if address := parse_address(url_or_host):
         return _subscriber(address)
-    try:
-        host = URL(url_or_host if "://" in url_or_host else f"//{url_or_host}").raw_host
-    except ValueError:
-        host = None
+    host = read_url(url_or_host if "://" in url_or_host else f"//{url_or_host}").raw_host
     if not host:
         raise InputError("A URL or host name was expected.")
     if address := parse_address(host):

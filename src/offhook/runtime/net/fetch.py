@@ -20,7 +20,7 @@ import msgspec
 from yarl import URL
 
 from offhook.errors import SettingsError, Unreachable
-from offhook.runtime.net.addresses import Networks, is_public, parse_address
+from offhook.runtime.net.addresses import Networks, is_public, parse_address, read_url
 from offhook.runtime.settings import Table
 
 if TYPE_CHECKING:
@@ -180,10 +180,7 @@ class Fetcher:
             await self.own.close()
 
     def _checked(self, url: str) -> URL:
-        try:
-            target = URL(url) if len(url) <= MAX_URL_LENGTH else URL()
-        except ValueError:
-            target = URL()
+        target = read_url(url) if len(url) <= MAX_URL_LENGTH else URL()
         host = target.raw_host
         if target.scheme != "https" or not host or "@" in target.raw_authority:
             raise Forbidden("Only an https:// URL with no user name or password is fetched.")
@@ -221,10 +218,7 @@ class _OwnFetcher(Fetcher):
 
 def keeps_secrets(url: str) -> bool:
     """Whether a URL is safe for secrets: it has no password, and is TLS or on this machine."""
-    try:
-        target = URL(url)
-    except ValueError:
-        return False
+    target = read_url(url)
     if not target.host or "@" in target.raw_authority:
         return False
     address = parse_address(target.host)

@@ -9,6 +9,7 @@ import msgspec
 from yarl import URL
 
 from offhook.errors import PeerError, SettingsError, Unreachable
+from offhook.runtime.net.addresses import read_url
 from offhook.runtime.net.fetch import Reply, explain, read_body
 
 if TYPE_CHECKING:
@@ -21,10 +22,7 @@ T = TypeVar("T")
 
 
 def parse_url(typed: str) -> URL:
-    try:
-        url = URL(typed.strip())
-    except ValueError:
-        url = URL()
+    url = read_url(typed.strip())
     if url.scheme not in ("http", "https") or not url.host or url.user:
         raise SettingsError('A service\'s URL must look like "https://service.example".')
     return url

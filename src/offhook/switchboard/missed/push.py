@@ -14,6 +14,7 @@ from yarl import URL
 from offhook.protocols.signing import b64url, from_b64url
 from offhook.protocols.switchboard import Refusal
 from offhook.runtime import clock
+from offhook.runtime.net.addresses import read_url
 from offhook.runtime.net.fetch import Fetcher
 from offhook.switchboard.settings import HOUR
 
@@ -54,12 +55,8 @@ class PushSubscription(Struct, frozen=True):
 
 def require_https(url: str, name: str) -> None:
     """Refuse an endpoint that is not HTTPS. The fetcher checks its address at each request."""
-    try:
-        parsed = URL(url)
-        fit = parsed.scheme == "https" and parsed.host and "@" not in parsed.raw_authority
-    except ValueError:
-        fit = False
-    if not fit:
+    parsed = read_url(url)
+    if parsed.scheme != "https" or "@" in parsed.raw_authority:
         raise Refusal("bad_request", f"`{name}` must be an https:// URL with no user name.")
 
 
