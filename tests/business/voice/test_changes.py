@@ -133,6 +133,10 @@ async def facing_a_fee(world):
         "know that's alright",
         "Oh, that's okay then, thanks.",
         "Okay, please leave it.",
+        "No way I accept the fee. Yeah, thanks.",
+        "I won't accept the fee, yes.",
+        "Yeah, Kim never accepts the fee.",
+        "Yes, I accept the 5 dollar fee.",
         "Yeah, I'll stick with what I have.",
         "Ugh, fine, Friday at two it is.",
     ],
@@ -144,7 +148,10 @@ async def test_a_polite_or_misheard_no_pays_no_fee(facing_a_fee, reply):
     assert await diary(salon) == AS_IT_WAS
 
 
-@pytest.mark.parametrize("replies", [["Sure, go ahead."], ["That's okay.", "Yes."]])
+@pytest.mark.parametrize(
+    "replies",
+    [["Sure, go ahead."], ["Yes, Kim Lee accepts the fee of 20.00 USD."], ["That's okay.", "Yes."]],
+)
 async def test_a_firm_yes_accepts_a_fee(facing_a_fee, replies):
     salon, person = facing_a_fee
     await person.say(*replies)

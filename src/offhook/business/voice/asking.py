@@ -84,6 +84,8 @@ class Asking:
             told = phrasing.reference_check(dialogue, record.results[0], record.turn.reference)
         elif question.topic == "result":
             told = phrasing.results(dialogue, record.results)
+        elif question.topic == "price" and record.request.has_fee and not record.turn.services:
+            told = phrasing.fees(dialogue, self._matter.held)
         else:
             told = questions.answer(dialogue, record, question) or ""
         if question in record.turn.questions:

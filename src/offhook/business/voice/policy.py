@@ -80,7 +80,8 @@ class ReceptionPolicy(Policy):
         record.is_machine = dialogue.with_a_machine or dialogue.is_an_agent
         self._alarm = self.screening.alarm(text)
         plain_yes = record.asked == "consent" and self.reading.is_plain_yes(text)
-        plain_yes &= not record.request.has_fee or accepts_a_fee(text)
+        fees = [each.cost.amount for each in self._matter.held if each.cost]
+        plain_yes &= not record.request.has_fee or accepts_a_fee(text, fees)
         was_open = record.request.errand is None
         read = self.reading.hear(
             text,

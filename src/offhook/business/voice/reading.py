@@ -10,6 +10,7 @@ from msgspec import structs
 from offhook.business.voice.tools import Errand
 from offhook.calls.transcript import Commitment
 from offhook.language.acts import HINTED, LIKELY, SURE, Act, Reading, Sign
+from offhook.language.money import read_amounts
 from offhook.language.reader import LearnedReader
 from offhook.language.times import read_times
 from offhook.language.wishes import Marker, content_words, marks
@@ -63,9 +64,10 @@ def points_at_a_booking(text: str) -> bool:
     return is_a_change or marks(text, "has_booking") or not read_times(text)
 
 
-def accepts_a_fee(text: str) -> bool:
-    """Whether a plain yes is also firm enough to charge for."""
-    return marks(text, "firm_yes") and not marks(text, "keeping")
+def accepts_a_fee(text: str, fees: Sequence[float]) -> bool:
+    """Whether a plain yes is also firm enough to charge for, and names no other sum."""
+    is_that_fee = all(float(each.value) in (*fees, sum(fees)) for each in read_amounts(text))
+    return is_that_fee and marks(text, "firm_yes") and not marks(text, "keeping")
 
 
 class CallReading:
@@ -152,6 +154,7 @@ class CallReading:
 
         The reader takes many short replies for a yes, so it must also have a word of assent.
         """
+        text = _from_accepting_a_fee(text)
         if not marks(text, "assent") or any(marks(text, each) for each in _NO_CONSENT):
             return False
         # After a long call the reader can doubt even a bare yes, so it also reads the two alone.
@@ -165,12 +168,14 @@ class CallReading:
             return False
         thanks = reading.confidence("thanks")  # "great, thank you"
         is_yes = chance_of_yes(reading) + thanks >= SURE or thanks >= LIKELY
-        return is_yes and all(self._agrees(alone, each) for each in re.split("[,.;!]", text))
+        return is_yes and all(
+            self._agrees(alone, each) for each in re.split(r"[,;!]|\.(?!\d)", text)
+        )
 
     def _agrees(self, reader: LearnedReader, clause: str) -> bool:
         stray = set(content_words(clause)) - self._our_words - listed("en", "not_names")
         stray = {word for word in stray if not marks(word, "assent")}
-        if not stray:
+        if not stray or marks(clause, "accepts_fee", at_end=True):
             return True
         reading = copy(reader).read("caller", clause)
         is_yes = chance_of_yes(reading) >= SURE or reading.has("thanks", "bye")
@@ -189,6 +194,13 @@ def _after_the_hello(text: str) -> str:
         if "atep" in plain_words(sentences[at - 1]) or dialtone.hear_offer(sentences[at - 1]):
             return " ".join(sentences[at:])
     return text
+
+
+def _from_accepting_a_fee(text: str) -> str:
+    """A "one moment" does not count against the acceptance of a fee that follows it."""
+    sentences = re.split(r"(?<=[.!])\s+", text)
+    at = next((at for at, each in enumerate(sentences) if marks(each, "accepts_fee")), 0)
+    return " ".join(sentences[at:])
 
 
 def _has_an_errand(reading: Reading) -> bool:
