@@ -309,3 +309,16 @@ async def test_x_ray_is_a_word_for_a_letter(world):
     code = "Your reference is K as in Kilo, 7, X as in X-ray, 4."
     report = await call(world, says(BOT, f"{DONE} {code}", confirms=False))
     assert report.outcomes[0].reference == "K7X4" and not begun(report, "I have the reference")
+
+
+async def test_the_day_of_the_month_is_no_answer_to_what_it_costs(world):
+    asked = []
+
+    async def approver(question):
+        asked.append(question.terms.fee)
+        return True
+
+    again = f"That would be {friday():%A %B %-d} at 7 PM."
+    lines = "We can do that, but there's a deposit.", *[again] * 5
+    report = await call(world, says(PERSON, *lines), approver=approver)
+    assert begun(report, "Is there a cost") and not asked and not report.done

@@ -47,6 +47,7 @@ trescientos pesos mexicanos por noche = 300 MXN night
 doce euros con cincuenta = 12.5 EUR
 fifty-two ninety-nine =
 a table for 4 at 7.30 =
+> That would be Wednesday June 5 at 3:00 PM. =
 7:30 is free =
 feel free to call =
 it's not free of charge =

@@ -120,7 +120,7 @@ def read_amounts(text: str, *, asked: bool = False, language: str | None = None)
         at
         for when in read_times(text, language=language)
         if when.day or when.clock
-        for at in (when.start, when.end)
+        for at in range(when.start, when.end + 1)
     }
     found = (_amount(match, turn, timed, asked=asked) for match in _AMOUNT.find(turn.symbols))
     return [amount for amount in found if amount]
