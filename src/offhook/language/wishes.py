@@ -16,7 +16,7 @@ Marker = Literal[
     "junior", "name", "number", "last_digits", "time", "day", "service", "party", "provider",
     "assent", "dissent", "hedge", "withdrawal", "late", "checking", "has_booking", "this_number",
     "small_talk", "instead", "anew", "firm_yes", "keeping", "for_staff",
-    "accepts_fee", "calling_off", "booking", "message_wish", "address",
+    "accepts_fee", "calling_off", "booking", "message_wish", "address", "making_sure",
 ]  # fmt: skip
 """A meaning that a few words carry, or the item that a correction names."""
 

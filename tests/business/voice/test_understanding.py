@@ -375,3 +375,22 @@ async def test_whoever_got_no_person_and_left_no_message_is_listed_for_staff(wor
 async def test_a_machine_with_no_room_says_that_the_lines_are_busy(world, salon, monkeypatch):
     monkeypatch.setattr(MemoryLeg, "admit", lambda leg: False)
     assert "lines are busy" in await (await dial(world, salon)).hear()
+
+
+@pytest.mark.parametrize(
+    ("question", "is_right"),
+    [
+        ("Just to be sure is that a haircut for Friday June 7 at 2pm at this location.", True),
+        ("So that's Friday at two?", True),
+        ("So that's Friday at three?", False),
+        ("Was that Saturday at two?", False),
+        ("Is that Friday at two at the harbour branch?", False),
+    ],
+)
+async def test_a_question_about_the_read_back_is_answered_and_books_nothing(
+    world, salon, question, is_right
+):
+    person = await dial(world, salon)
+    reply = await person.say(FRIDAY, *WHO, question)
+    assert reply.startswith("Yes. That would be Haircut") == is_right, reply
+    assert not await diary(salon)

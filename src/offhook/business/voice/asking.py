@@ -111,7 +111,9 @@ class Asking:
     async def read_back(self, desk: DeskTools) -> Done:
         """A DIALTONE agent gets its read-back with the result, unless there is a charge."""
         record, dialogue, request = self._record, self._dialogue, self._record.request
-        if record.heard_out and record.turn.missed and self._matter.held:
+        if record.heard_out and record.turn.checks:
+            dialogue.note(dialogue.words("yes"))
+        elif record.heard_out and record.turn.missed and self._matter.held:
             dialogue.note(dialogue.words("yes_or_no"))
             dialogue.note(phrasing.fees(dialogue, self._matter.held), whole=request.has_fee)
             await self.ask_for_a_yes()

@@ -95,6 +95,7 @@ class ReceptionPolicy(Policy):
             plain_yes=plain_yes,
             signed=record.signed_for and dialogue.known_machine,
         )
+        record.turn.checks = record.turn.missed and self.reading.only_checks(text)
         if was_open and record.request.errand and not record.just_done:
             self.reading.begin_request()
         message = record.request.message

@@ -172,6 +172,13 @@ class CallReading:
             self._agrees(alone, each) for each in re.split(r"[,;!]|\.(?!\d)", text)
         )
 
+    def only_checks(self, text: str) -> bool:
+        """Whether a turn asks if a time is right, in no words of substance but ours."""
+        stray = set(content_words(text)) - self._our_words
+        is_ours = all(marks(word, "making_sure") for word in stray)
+        is_asked = marks(text, "making_sure") and not marks(text, "denial")
+        return is_ours and is_asked and bool(read_times(text))
+
     def _agrees(self, reader: LearnedReader, clause: str) -> bool:
         stray = set(content_words(clause)) - self._our_words - listed("en", "not_names")
         stray = {word for word in stray if not marks(word, "assent")}

@@ -114,6 +114,8 @@ class LatestTurn:
     """They ask what the settings do not answer."""
     missed: bool = False
     """We made nothing of it."""
+    checks: bool = False
+    """It changes nothing, and asks if they heard our read-back rightly."""
 
 
 @dataclass
