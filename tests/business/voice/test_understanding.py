@@ -394,3 +394,18 @@ async def test_a_question_about_the_read_back_is_answered_and_books_nothing(
     reply = await person.say(FRIDAY, *WHO, question)
     assert reply.startswith("Yes. That would be Haircut") == is_right, reply
     assert not await diary(salon)
+
+
+@pytest.mark.parametrize(
+    ("more", "is_new"),
+    [
+        ("Yes, one more, actually. Lunch on Sunday, three of us, at one.", True),
+        ("Sorry, a separate one for Saturday at eight, for four.", True),
+        ("Actually there's one more person, so three of us.", False),
+    ],
+)
+async def test_a_further_booking_does_not_move_the_one_just_made(world, more, is_new):
+    bistro = await world.business(desk=BISTRO)
+    person = await dial(world, bistro)
+    await person.say("A table for two on Friday at seven", *WHO, "Yes.", more, "Yes.")
+    assert len(await diary(bistro)) == 1 + is_new, person.heard

@@ -348,8 +348,10 @@ class Hearing:
         last = record.results[-1].proposal
         if not record.just_done or last.outcome not in ("booked", "rescheduled"):
             return False
-        is_new = marks(text, "adding") or (
-            reading.has("want_book") and (self._turn.services or not marks(text, "repair"))
+        is_new = (
+            marks(text, "adding")
+            or marks(text, "anew")
+            or (reading.has("want_book") and (self._turn.services or not marks(text, "repair")))
         )
         amends = reading.has("tell", "undo", "want_move", "no", "want_book", at_least=HINTED)
         if record.in_hand and amends and not is_new and details.differ_from(record.in_hand[0]):
