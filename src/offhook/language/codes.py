@@ -18,8 +18,6 @@ LEAD_WORDS = 8
 CLOSE_WORDS = 3
 
 _PHONE_NUMBER = re.compile(r"(?:1?\d{10}|0\d{9,10}|\d*55501\d\d)[AIU]?")  # or "…, you can"
-_STARTS_A_WORD = re.compile(r"\b\d(?=-?[^\W\d]{2})")
-"""No digit of a dictated number: the 7 of "7pm", or the 8 of "8EP", as "ATEP" is often written."""
 _COUNTED = re.compile(
     r"(?:PEOPLE|OF_US|UNIT|MINUTES|HOURS|DAY|WEEK) |(?:(?:Name|word) ){0,2}STREET "
 )
@@ -52,7 +50,7 @@ def read_digits(text: str, *, language: str | None = None) -> str:
 
     It starts with `+` if that was said, and is empty if there is no digit.
     """
-    turn = scan(_STARTS_A_WORD.sub("", text), language)
+    turn = scan(text, language)
     table, words = vocabulary(turn.language, "words"), [w.plain for w in turn.words]
     words = [word for word in words if word not in (",", "-", ".", "/", "dash")]
     sounds = {"oh": "0", "o": "0"} if turn.language == "en" else {}

@@ -229,3 +229,19 @@ async def test_a_principal_who_joins_hears_the_disclosure_and_is_served(puppet, 
     await say(puppet, "um, a scan tomorrow at two, please")
     await say(puppet, "yeah")
     assert [each.name for each in await bookings(clinic)] == ["Alex Example"]
+
+
+@pytest.mark.parametrize(
+    ("heard", "is_taken"),
+    [
+        ("Call back for 6355501428HEP.", True),
+        ("Call back 4-6-3-5550-1-4-2-8-EPP.", True),
+        ("Call back for 635550142, 8EP.", True),
+        ("Call back 4635550142 8. Tip.", False),
+    ],
+)
+async def test_a_misheard_hello_gives_its_callback_number_or_none(world, clinic, heard, is_taken):
+    agent = await dial(world, clinic, caller_id=None)
+    await agent.say(f"This is an AI assistant calling for Alex Example. {heard}")
+    reply = await agent.say("I'd like to book a check-up for tomorrow at 10 AM.", "Yes.")
+    assert [each.contact for each in await bookings(clinic)] == [CALLER_NUMBER] * is_taken, reply

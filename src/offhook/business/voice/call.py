@@ -154,7 +154,7 @@ class Reception:
         if name := contact.volunteered_name(text):
             record.name = contact.as_heard(name, text)
         record.number = (
-            contact.read_number(text, self._business.settings.numbers[0]) or record.number
+            contact.read_callback(text, self._business.settings.numbers[0]) or record.number
         )
 
     async def _next_turn(self) -> str | None:

@@ -19,6 +19,10 @@ MISHEARD_DIGITS = 2
 SAME_NAME = 0.8
 CORRECTED_NAME = 0.5
 
+# How a recognizer writes "Callback 4 6 3 … 0. ATEP.": "Call back for 63…08HEP."
+_FOUR_AS_A_WORD = re.compile(r"(?<=back) for (?=\d)", re.IGNORECASE)
+_ATEP_AS_A_DIGIT = re.compile(r"8[- ]?[a-z]{0,2}[ae][pct]+\b", re.IGNORECASE)
+
 
 class HeardName(NamedTuple):
     text: str
@@ -124,6 +128,12 @@ def read_number(text: str, own_number: str) -> str | None:
             with suppress(InputError):
                 return parse_number(typed, region_of(own_number))
     return None
+
+
+def read_callback(hello: str, own_number: str) -> str | None:
+    """The number in an agent's hello. A foreign one may be ours with a stray digit, so is left."""
+    number = read_number(_ATEP_AS_A_DIGIT.sub("", _FOUR_AS_A_WORD.sub(" 4 ", hello)), own_number)
+    return number if number and region_of(number) == region_of(own_number) else None
 
 
 def corrected_number(old: str, text: str, own_number: str) -> str | None:
