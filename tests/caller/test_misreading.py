@@ -34,6 +34,7 @@ def agreed(report):
         "There's a seven o'clock at the quayside one.",
         "We could seat them in the food truck area at seven, how's that?",
         "I'll put them in at the annexe for seven, yeah?",
+        "There's a seven o'clock at the annexe, Alex.",
         "I've booked seven at the garden kiosk for you.",
         "sure we have seven it'd be up at the ski lodge okay",
     ],
@@ -322,3 +323,11 @@ async def test_the_day_of_the_month_is_no_answer_to_what_it_costs(world):
     lines = "We can do that, but there's a deposit.", *[again] * 5
     report = await call(world, says(PERSON, *lines), approver=approver)
     assert begun(report, "Is there a cost") and not asked and not report.done
+
+
+@pytest.mark.parametrize(
+    "name", ["dear Example", "Alex Example, spelled A as in Alpha, L as in Lima, E as in Echo, X"]
+)
+async def test_a_slurred_or_spelled_name_in_a_read_back_raises_no_doubt(world, name):
+    report = await call(world, says(PERSON, their_read_back(name=name), DONE, "Yep."))
+    assert report.done and not begun(report, SAME, COST)

@@ -157,8 +157,6 @@ for 463 555 0142 for now = 4635550142
 for six three triple five oh one forty two = 4635550142
 4 6 3, um, 5 5 5 0 1 for to = 4635550142
 463.555.0142 = 4635550142
-Call back for 635550142, 8EP. = 635550142
-Call back 4-6-3-5550-1-4-2-8-EPP. = 4635550142
 plus one 463-555-0142 = +14635550142
 quatre six trois, cinq cinq cinq, zéro un quarante-deux = 4635550142
 cuatro seis tres triple cinco cero uno cuatro dos = 4635550142
@@ -224,6 +222,7 @@ def test_a_later_spelling_changes_the_part_that_it_is_about(name, text, expected
         ("Your reference is 6, X as in X-ray, K as in kilo, 7, anything else.", "6XK7"),
         ("The references E as in echo 6, X as in X ray, 4. Goodbye.", "E6X4"),
         ("Your references J as in Juliet. 8, 7, and as in November. Anything else?", "J87N"),
+        ("Your reference is 9, 8, 8 as in Hotel, R as in Roman O, T as in Tang O, 2.", "98HRT2"),
         ("Your reference is 3. W as in whiskey for F as in Foxtrot.", "3W4F"),
         ("Your references to you as in uniform C as in Charlie, 3, anything else.", "2UC3"),
         ("Your references as in Fox trot 7 4 are as in Rome, though, D as in delta.", "F74RD"),

@@ -119,14 +119,17 @@ def _example(words: Sequence[Word], at: int, language: str, within: bool) -> tup
         rest = [word.plain for word in words[at + end + 2 : at + end + 4]]
         if example == "x" and "ray" in rest and rest[0] in ("-", "ray"):
             return "X", end + 3 + rest.index("ray")
-        if not (example.isalpha() and len(example) >= STEM_LETTERS and said.isalpha()):
+        if not (example.isalpha() and len(example) >= STEM_LETTERS):
             continue
         # The word is heard better than its letter: "B as in Victor", "and as in November".
         known = len(link) > 1 and example[:STEM_LETTERS] in _stems()
-        if known and words[at].written.isupper():
-            return said[:-1].upper() + example[0].upper(), end + 2
-        if said == example[0] or (known and len(said) <= MAX_CHUNK):
-            return example[0].upper(), end + 2
+        whole = _stems().get(example[:STEM_LETTERS], example)
+        is_split = example not in listed("en", "alphabet") and rest[:1] == [whole[-1]]  # "Roman O"
+        length = end + 2 + (known and is_split)
+        if known and (words[at].written.isupper() or said.isdecimal()):  # "8 as in Hotel"
+            return said[:-1].upper() + example[0].upper(), length
+        if said == example[0] or (known and said.isalpha() and len(said) <= MAX_CHUNK):
+            return example[0].upper(), length
     # "Why is in Yankee", "are in Romeo", and "as in Fox" with its letter lost.
     letter = vocabulary(language, "words")["sounds_like"].get(said, said).lower()
     link = following[:2] if following[:1] == ["is"] else following[:1]
@@ -198,5 +201,5 @@ def _links(language: str) -> list[list[str]]:
 
 
 @cache
-def _stems() -> frozenset[str]:
-    return frozenset(word[:STEM_LETTERS] for word in listed("en", "alphabet"))
+def _stems() -> dict[str, str]:
+    return {word[:STEM_LETTERS]: word for word in sorted(listed("en", "alphabet"))}

@@ -392,7 +392,7 @@ async def test_a_question_about_the_read_back_is_answered_and_books_nothing(
 ):
     person = await dial(world, salon)
     reply = await person.say(FRIDAY, *WHO, question)
-    assert reply.startswith("Yes. That would be Haircut") == is_right, reply
+    assert reply.startswith("Yes, that's right. That would be Haircut") == is_right, reply
     assert not await diary(salon)
 
 

@@ -112,7 +112,7 @@ class Asking:
         """A DIALTONE agent gets its read-back with the result, unless there is a charge."""
         record, dialogue, request = self._record, self._dialogue, self._record.request
         if record.heard_out and record.turn.checks:
-            dialogue.note(dialogue.words("yes"))
+            dialogue.note(dialogue.words("that_is_right"))
         elif record.heard_out and record.turn.missed and self._matter.held:
             dialogue.note(dialogue.words("yes_or_no"))
             dialogue.note(phrasing.fees(dialogue, self._matter.held), whole=request.has_fee)

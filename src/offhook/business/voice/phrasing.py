@@ -147,7 +147,7 @@ def _result(dialogue: Dialogue, result: DeskResult, *, alone: bool) -> str:
 
 def reference_check(dialogue: Dialogue, result: DeskResult, heard: str) -> str:
     reference = result.proposal.reference or ""
-    phrase = "reference_right" if heard == reference else "reference_wrong"
+    phrase = "that_is_right" if heard == reference else "reference_wrong"
     return dialogue.words(phrase, reference=_spelt(reference))
 
 

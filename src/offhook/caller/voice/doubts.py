@@ -8,6 +8,7 @@ other word gets a plain question before it gets a yes.
 import re
 from datetime import datetime
 from functools import cache
+from itertools import pairwise
 from typing import Literal
 
 from offhook.caller.voice.latest import CHECKS, LatestTurn
@@ -20,8 +21,9 @@ from offhook.language.money import speaks_of_price
 from offhook.language.names import letter_likeness
 from offhook.language.particulars import is_named, read_particulars
 from offhook.language.party import read_party
+from offhook.language.spelling import spelled_runs
 from offhook.language.times import read_times
-from offhook.language.words import bare_words, fold, scan
+from offhook.language.words import Scan, bare_words, fold, scan
 
 Doubt = Literal["sure_same", "cost"]
 
@@ -67,12 +69,19 @@ class Doubts:
         spans += [range(party.start, party.end)] if (party := read_party(text)) else []
         known = _plain_words() | {word for word in bare_words(self._ours) if word.isalpha()}
         names = f"{wish.principal.name} {wish.provider or ''}"
+        turn = scan(text)
+        spans += [
+            range(turn.words[run.first].start, turn.words[run.last].end)
+            for run in spelled_runs(turn)
+            if run.value.isalpha()
+        ]
+        spans += _before_the_surname(turn, wish.principal.name)
         return all(
             {word.plain, word.plain.removesuffix("s")} & known
             or any(word.start in span for span in spans)
             or (len(word.plain) == 1 and not word.plain.isdecimal())
             or is_named(word.plain, names)
-            for word in scan(text).words
+            for word in turn.words
         )
 
     def hear(self, start: datetime | None, *, is_confirmed: bool, goes_on: bool) -> None:
@@ -172,6 +181,17 @@ class Doubts:
             return False
         reading = self._turns.alone(words)
         return reading.has("yes", "will", "offer", "done") and not reading.has("no")
+
+
+def _before_the_surname(turn: Scan, name: str) -> list[range]:
+    """The word that leads to it, which is "for" or a first name however it was heard."""
+    given, _, surname = name.strip().rpartition(" ")
+    words = [w for w in turn.words if w.plain != "," and not is_named(w.plain, given)]
+    return [
+        range(word.start, word.end)
+        for word, after in pairwise(words)
+        if given and is_named(after.plain, surname) and not speaks_of_price(word.plain)
+    ]
 
 
 def _without(service: str, text: str) -> str:
