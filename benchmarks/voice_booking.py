@@ -26,7 +26,7 @@ from offhook.server.node import open_node
 from offhook.testing.child import child_process
 
 CALLS, GOAL, AT_ONCE = 20, 19, 4
-FIRST = 0
+FIRST = 20
 STAGGER_S = 2.5
 CALLERS_VOICE = "en_US-john-medium"
 

@@ -331,3 +331,9 @@ async def test_the_day_of_the_month_is_no_answer_to_what_it_costs(world):
 async def test_a_slurred_or_spelled_name_in_a_read_back_raises_no_doubt(world, name):
     report = await call(world, says(PERSON, their_read_back(name=name), DONE, "Yep."))
     assert report.done and not begun(report, SAME, COST)
+
+
+async def test_a_read_back_that_is_clear_the_second_time_gets_a_bare_yes(world):
+    lines = their_read_back("gable end"), f"Yes, that's right. {their_read_back()}", DONE, "Yep."
+    report = await call(world, says(PERSON, *lines))
+    assert begun(report, "Yes") == ["Yes, that's right."]

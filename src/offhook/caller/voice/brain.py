@@ -108,7 +108,9 @@ class CallerBrain(Brain):
             return Repeat()
         if offer.name and not record.times_asked["name"]:
             return Tell(("name", "spelling"))
-        is_open = has("offer") or record.replies_to in ("cost", "sure_same")
+        is_read_back = has("check") and {"time", "name"} <= offer.echoes
+        is_open = has("offer") or record.replies_to == "cost"
+        is_open |= record.replies_to == "sure_same" and not is_read_back
         is_open |= record.doubt == "sure_same" and has("offer", "instead", at_least=HINTED)
         is_new = offer.fitting and (record.start not in offer.fitting or is_open)
         if is_new and not (record.says_done or (record.stands and record.start)):
