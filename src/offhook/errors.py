@@ -1,5 +1,6 @@
 """The one tree of errors. A message says what failed and, where it can, what to try."""
 
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -46,12 +47,19 @@ class StoreError(OffhookError):
 
 @contextmanager
 def needs_extra(extra: str, feature: str) -> Iterator[None]:
-    """Wrap the imports of an optional package, so that its absence names the fix."""
+    """Wrap the imports of an optional package, so that its absence names the fix.
+
+    The recursion limit is put back afterwards. The wallet's libraries raise it so far that on
+    Python 3.11 deeply nested JSON would crash the process, where it should be refused.
+    """
+    limit = sys.getrecursionlimit()
     try:
         yield
     except ModuleNotFoundError as missing:
         need = f"{feature} needs the `{extra}` extra."
         raise MissingExtra(f"{need} {how_to_install(extra)}") from missing
+    finally:
+        sys.setrecursionlimit(limit)
 
 
 def how_to_install(*extras: str) -> str:

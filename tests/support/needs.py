@@ -3,6 +3,7 @@
 import importlib
 import os
 import shutil
+import sys
 from types import ModuleType
 from typing import NoReturn
 
@@ -21,7 +22,10 @@ def program(name: str, path: str | None = None) -> str:
 
 
 def module(name: str) -> ModuleType:
+    limit = sys.getrecursionlimit()  # eth_account raises it for every later test
     try:
         return importlib.import_module(name)
     except ModuleNotFoundError:
         missing(f"the Python module {name}")
+    finally:
+        sys.setrecursionlimit(limit)

@@ -1,6 +1,8 @@
 import asyncio
 import base64
 import json
+import subprocess
+import sys
 
 import pytest
 
@@ -107,6 +109,24 @@ async def test_rotation_keeps_missed_calls_and_ends_the_old_secret(board):
 def test_a_secret_is_never_sent_in_clear():
     with pytest.raises(SettingsError, match="https://"):
         Switchboard("http://switchboard.example")
+
+
+def test_deep_json_is_still_refused_once_a_wallet_has_paid():
+    """In a new process, since only the first import of the wallet's libraries does the harm."""
+    needs.module("x402")
+    program = f"""
+import json
+from offhook.legs.switchboard.payments import Budget
+price = {PRICE!r}
+wallet = Budget({WALLET_KEY!r}, 10**9, asset=price["asset"], network=price["network"])
+assert wallet.pay({{"accepts": [price | {{"scheme": "exact", "maxTimeoutSeconds": 60}}]}})
+try:
+    json.loads("[" * 1_000_000)
+except RecursionError:
+    print("refused")
+"""
+    ran = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert (ran.returncode, ran.stdout) == (0, "refused\n"), ran.stderr
 
 
 def is_signed_by_our_wallet(paid):
