@@ -34,6 +34,8 @@ BARGE_IN_WORDS = 3
 """Anything shorter than these two is an "mm-hmm", and does not stop us."""
 GOING_ON_S = 1.5
 """A voice that comes back this soon after its turn seemed to end had only paused."""
+LINGER_S = 1.3
+"""Longer than most pauses between two sentences of one turn."""
 FLOOR_WAIT_S = 10.0
 BEEP_WAIT_S = 5.0
 """Carriers leave up to four seconds between a greeting and their own prompt."""
@@ -78,6 +80,7 @@ class Talk:
         self._last_sound = -math.inf
         self._unrecognized = self._unwanted = self._turns_heard = 0
         self._expected: Expected | None = None
+        self._names: tuple[str, ...] = ()
         self._turn_ended = self._went_on_at = self._beeped_at = self._voice_began = -math.inf
         self._cut_in = False
         self._over = self._said_bye = False
@@ -136,6 +139,8 @@ class Talk:
         self._expected = answer
         weekdays, _ = calendar_names(language_for(self.language))
         self.call.leg.likely = tuple(weekdays) if answer in ("when", "day", None) else ()
+        # Told of a haircut, Whisper writes "Area code 312" as "Haircut, 312".
+        self.call.leg.vocabulary = () if answer in ("number", "code") else self._names
 
     def prepare(self, *sentences: str) -> None:
         """Have what we may say rendered in the background. Parts with `{slots}` are left out."""
@@ -143,7 +148,7 @@ class Talk:
 
     def prime(self, *words: str) -> None:
         """Tell the recognizer of names that it may hear, such as those of services."""
-        self.call.leg.vocabulary = tuple(dict.fromkeys(filter(None, words)))
+        self.call.leg.vocabulary = self._names = tuple(dict.fromkeys(filter(None, words)))
 
     def admit(self) -> bool:
         """Whether the machine has room to hold this call by voice. Once true, it stays true."""
@@ -205,6 +210,12 @@ class Talk:
             with suppress(CallEnded):
                 await self.say(COMMON.say("i_am_an_ai", self.language), whole=True)
         return text
+
+    async def linger(self) -> None:
+        """Give them longer to go on, before a reply that is only of use if they have finished."""
+        if self.call.leg.carries_sound:
+            ends = self._turn_ended + LINGER_S
+            await self._until(lambda: -math.inf if self._went_on_at > self._turn_ended else ends)
 
     async def say(self, text: str, *, whole: bool = False) -> bool:
         """Speak once they have paused. False if they talked over it, which stops it.
@@ -276,8 +287,7 @@ class Talk:
     def _pause_after(self, more: str) -> float:
         """The quiet that ends their turn, if it ends with `more`."""
         text = " ".join([*self._words, more]).strip()
-        names = self.call.leg.vocabulary
-        pause = pause_after(text, self._expected, self.language, self._pause_s, names)
+        pause = pause_after(text, self._expected, self.language, self._pause_s, self._names)
         # Without the sound we cannot know that they are quiet. A recording does not take turns.
         hurry = self.call.leg.carries_sound and self._detection.counterpart != "ivr"
         return pause if hurry else max(pause, self._pause_s)

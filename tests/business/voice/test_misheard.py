@@ -62,6 +62,21 @@ async def test_a_number_near_the_calling_one_is_asked_about(world, clinic, reply
     assert [each.contact for each in await bookings(clinic)] == [f"+1463555{ending}"]
 
 
+@pytest.mark.parametrize("heard", ["206 55 55 0161", "303 555 555 0167", "617 555 01 01 77"])
+async def test_a_number_with_digits_heard_twice_is_not_taken_for_a_foreign_one(
+    world, clinic, heard
+):
+    person = await dial(world, clinic)
+    assert "keypad" in await person.say(REQUEST, "Kim Lee", "No", heard)
+
+
+@pytest.mark.parametrize("heard", ["44 20 7946 0958", "33 4 65 71 23 45", "plus 33 1 99 00 12 34"])
+async def test_a_foreign_number_is_still_taken(world, clinic, heard):
+    person = await dial(world, clinic)
+    told = await person.say(REQUEST, "Kim Lee", "No", heard)
+    assert " ".join(heard[-5:].replace(" ", "")) in told
+
+
 async def test_a_number_that_stays_wrong_can_be_keyed(world, clinic):
     person = await dial(world, clinic)
     await person.say(REQUEST, "Kim Lee", "No")

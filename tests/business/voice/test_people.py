@@ -302,3 +302,18 @@ async def test_pressing_zero_asks_for_a_person(world, clinic):
     person = await dial(world, clinic)
     await person.leg.press("0")
     assert "Nobody can come to the phone" in await person.hear()
+
+
+@pytest.mark.parametrize(
+    "opening",
+    [
+        "Hang on while I find my glasses.",
+        "Let me check my calendar.",
+        "One second, somebody is at the door.",
+        "Just a minute, I'm looking for my diary.",
+    ],
+)
+async def test_asking_us_to_wait_at_the_start_begins_no_booking(world, clinic, opening):
+    person = await dial(world, clinic)
+    assert await person.say(opening) == "Of course, take your time."
+    assert "What name" in await person.say("Book a check-up tomorrow at ten")

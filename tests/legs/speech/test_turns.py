@@ -10,6 +10,7 @@ import pytest
 
 from offhook.audio.dtmf import tones
 from offhook.audio.pcm import RATE_HZ, count, silence, to_samples
+from offhook.business.call import answer
 from offhook.conversation.handshake import HandshakeDriver
 from offhook.conversation.live import LiveCall
 from offhook.conversation.talk import Talk
@@ -303,12 +304,39 @@ async def test_we_stop_at_once_if_they_had_only_paused(more, is_said):
         assert await talk.listen(1) == (None if is_said else more)
 
 
+@pytest.mark.parametrize(
+    "preamble", ["My sister speaks very highly of this place.", "Hang on while I find my glasses."]
+)
+@pytest.mark.parametrize("goes_on", [True, False])
+async def test_the_reception_waits_out_a_preamble(world, preamble, goes_on):
+    rest = [silence(1100), babble(1200)] if goes_on else []
+    ears = DraftingEars(preamble, "Can I book a check-up?")
+    line = Line([silence(12_000), babble(1200), *rest], BabblingVoice(), ears, None, 20)
+    async with asyncio.TaskGroup() as group:
+        group.create_task(line.carry())
+        group.create_task(answer(await world.business(), line))
+        await asyncio.sleep(19)
+        await line.hang_up()
+    first = min(at for at in line.sounded() if at > 12)
+    assert (15.5 < first < 16.6) if goes_on else (14.3 < first < 15.1)
+
+
+async def test_the_recognizer_is_not_given_our_names_while_they_dictate_a_number():
+    ears = DraftingEars("202-555-0147.", "Yes.")
+    async with talking(babble(400), silence(3000), babble(400), ears=ears) as talk:
+        talk.prime("Haircut")
+        for expected in "number", "yes_no":
+            talk.expect(expected)
+            await talk.listen()
+    assert [context.prompt for context in ears.contexts] == ["", "Haircut"]
+
+
 async def test_the_recognizer_is_given_our_names_and_our_question_but_no_values():
     ears = DraftingEars("Two.", "Yes.")
     async with talking(silence(2400), babble(400), silence(4000), babble(400), ears=ears) as talk:
         talk.prime("Luigi's", "Terrace")
-        for question, answer in ("Good. How many people?", "count"), ("Is it 2?", "yes_no"):
-            talk.expect(answer)
+        for question, expected in ("Good. How many people?", "count"), ("Is it 2?", "yes_no"):
+            talk.expect(expected)
             await talk.say(question)
             await talk.listen()
     prompts = [context.prompt for context in ears.contexts]
@@ -319,8 +347,8 @@ async def test_the_recognizer_is_given_the_weekdays_when_we_ask_for_a_day_and_no
     ears = DraftingEars("Mardi.", "Sandy.")
     sounds = babble(400), silence(3000), babble(400)
     async with talking(*sounds, ears=ears, language="fr") as talk:
-        for answer in "day", "name":
-            talk.expect(answer)
+        for expected in "day", "name":
+            talk.expect(expected)
             await talk.listen()
     assert ["mardi" in context.prompt for context in ears.contexts] == [True, False]
 

@@ -54,6 +54,9 @@ class Asking:
         if asked:
             record.request.asked.add(asked)
             dialogue.talk.expect(_EXPECTED[asked])
+        # Words that we could do nothing with are often a preamble: "A friend recommended you."
+        if record.turn.missed or asked == "pass_on":
+            await dialogue.talk.linger()
         said, finished = await dialogue.say(question)
         result = said.removesuffix(question) if record.just_done else ""
         if said and (asked != "purpose" or record.heard):  # a new reader begins with the greeting
@@ -141,6 +144,7 @@ class Asking:
         record, dialogue = self._record, self._dialogue
         if not dialogue.is_an_agent:
             asked = "presence" if record.asked == "consent" else record.asked
+            await dialogue.talk.linger()
             await self.ask(asked, dialogue.words("take_your_time"))
         record.is_waiting = True
         return Done()

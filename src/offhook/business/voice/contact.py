@@ -16,6 +16,7 @@ MAX_NATIONAL_DIGITS = 10
 MIN_GROUP_DIGITS = 3
 """Fewer do not show which part of a number they correct."""
 MISHEARD_DIGITS = 2
+MAX_REPEATED_DIGITS = 3
 SAME_NAME = 0.8
 CORRECTED_NAME = 0.5
 
@@ -121,13 +122,32 @@ def is_same_name(said: str, booked: str) -> bool:
 
 def read_number(text: str, own_number: str) -> str | None:
     """A telephone number in E.164. One with no country code is in the same country as ours."""
-    digits = read_digits(text)
-    if len(digits) >= MIN_NUMBER_DIGITS:
-        # With a digit lost, a number of our own country would pass for one of another.
-        for typed in (digits, f"+{digits}")[: 1 + (len(digits) > MAX_NATIONAL_DIGITS)]:
-            with suppress(InputError):
-                return parse_number(typed, region_of(own_number))
+    digits, region = read_digits(text), region_of(own_number)
+    if number := _parsed(digits, region):
+        return number
+    # With a digit lost or heard twice, a number of our own country would pass for one of another.
+    if len(digits) <= MAX_NATIONAL_DIGITS:
+        return None
+    foreign = _parsed(f"+{digits}", region)
+    if foreign and any(_parsed(each, region) for each in _without_a_repeat(digits)):
+        return None
+    return foreign
+
+
+def _parsed(digits: str, region: str | None) -> str | None:
+    with suppress(InputError):
+        return parse_number(digits, region) if len(digits) >= MIN_NUMBER_DIGITS else None
     return None
+
+
+def _without_a_repeat(digits: str) -> list[str]:
+    """Each way to drop one repeat of a few digits, but for that in a country code such as 33."""
+    return [
+        digits[:at] + digits[at + size :]
+        for size in range(1, MAX_REPEATED_DIGITS + 1)
+        for at in range(1, len(digits))
+        if digits[at : at + size] == digits[at + size : at + 2 * size]
+    ]
 
 
 def read_callback(hello: str, own_number: str) -> str | None:

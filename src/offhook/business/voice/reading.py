@@ -123,9 +123,12 @@ class CallReading:
         if not (may_open and (wants_message or content_words(text))):
             self._fresh = None
             return TurnReading(reading)
+        only_waits = reading.confidence("wait") >= max(LIKELY, reading.confidence("want_book"))
         self._fresh, as_goal = self._new_reader(), self._new_reader(text)
         for reader in (self._fresh, as_goal):
             reading = _with_likelier(reading, reader.read("caller", text), *WANTS)
+        if only_waits:  # read as a call's goal, even "hang on" is a wish to book
+            reading = _overruled(reading, text, (), ("want_book",))
         if self._after_result:
             reading = _with_likelier(reading, self._after_result.read("caller", text), *_TAKES_BACK)
         act = _KINDS.get(as_goal.commitment)
