@@ -2,7 +2,7 @@
 
 Customers book at a salon through G.711 with noise 25 dB down, and pause inside some of their turns.
 Offhook's reception answers over SIP. Pipecat then gets the same sounds, with the same Whisper and
-the same voice. Last, hosts answer Offhook's caller. All share the cores. It takes seven minutes.
+the same voice. Last, hosts answer Offhook's caller. All share the cores. It takes 15 minutes.
 """
 
 import asyncio
@@ -29,9 +29,9 @@ from offhook.legs.speech_settings import DEFAULT_VOICES, ENGLISH_MODEL
 from offhook.testing.child import child_process
 
 FIRST_SEED = 0
-AT_ONCE = (2, 2, 2, 6, 12)
+AT_ONCE = (2, 2, 2, 2, 2, 6, 12)
 """Calls in each round. The headline is of the rounds with the fewest."""
-PEER_AT_ONCE = (1, 2, 2)
+PEER_AT_ONCE = (1, 1, 1, 1, 1, 1, 2, 2)
 HOSTS = 4
 GOAL_MS = 650
 ROUND_S = 45
