@@ -321,6 +321,18 @@ async def test_the_reception_waits_out_a_preamble(world, preamble, goes_on):
     assert (15.5 < first < 16.6) if goes_on else (14.3 < first < 15.1)
 
 
+@pytest.mark.parametrize("heard", ["Bye.", "Bye there. I was hoping.", "Bye, how are you?"])
+async def test_the_reception_stays_on_when_a_first_hi_is_heard_as_bye(world, heard):
+    line = Line([silence(12_000), babble(800)], BabblingVoice(), DraftingEars(heard), None, 20)
+    async with asyncio.TaskGroup() as group:
+        group.create_task(line.carry())
+        group.create_task(answer(await world.business(), line))
+        await asyncio.sleep(20)
+        is_up = not line.ended.is_set()
+        await line.hang_up()
+    assert is_up
+
+
 async def test_the_recognizer_is_not_given_our_names_while_they_dictate_a_number():
     ears = DraftingEars("202-555-0147.", "Yes.")
     async with talking(babble(400), silence(3000), babble(400), ears=ears) as talk:

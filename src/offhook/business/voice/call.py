@@ -1,5 +1,6 @@
 """A call by voice, from "how can I help?" to the goodbye."""
 
+import re
 from difflib import get_close_matches
 from functools import cache
 
@@ -36,6 +37,8 @@ SILENCES = 2
 MISHEARD = 0.82
 """Words this like one of ATEP's own sentences are that sentence."""
 
+_HI_AS_BYE = re.compile(r"^bye\b", re.IGNORECASE)
+"""Nobody rings up to say goodbye, but a recognizer often hears it."""
 _REQUESTS: tuple[Act, ...] = (*WANTS, "want_person", "ask_hours", "ask_price", "ask_address")
 
 
@@ -99,7 +102,8 @@ class Reception:
                 await policy.hang_up()
                 return
             if text:
-                policy.hear(text)
+                opens = self.dialogue.talk.call.leg.carries_sound and not self._record.heard
+                policy.hear(_HI_AS_BYE.sub("Hi", text) if opens else text)
             else:
                 self._record.turn = LatestTurn(has_more=self._record.asked == "purpose")
             if not text and silences > 1 and self._record.asked == "consent":
