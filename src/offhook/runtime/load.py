@@ -20,7 +20,7 @@ from offhook.runtime.tasks import Tasks
 
 log = logging.getLogger(__name__)
 
-SLOW_SECONDS = 0.2  # a reply takes several transactions, and is due within two seconds
+SLOW_SECONDS = 0.12  # a reply takes several transactions, and is due within two seconds
 LOCK_QUEUE_SECONDS = 0.1  # less, as each work in such a queue also waits for all before it
 PROBE_EVERY_SECONDS = 0.05
 STALE_SECONDS = 1
