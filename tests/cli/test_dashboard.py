@@ -43,6 +43,9 @@ async def test_a_call_says_where_it_waits_for_approval(command, salon, home, sit
     calling = asyncio.create_task(command("call", NUMBER, "--cancel", reference, "--yes"))
     await keyboard.answer("/approve/", "")
     link = re.search(r"http://[\w.:/-]+", keyboard.seen)[0]
+    async with asyncio.timeout(30):  # the link is printed a moment before its question is stored
+        while (await browser.get(link)).status != 200:
+            await asyncio.sleep(0.01)
     await browser.post(link, data={"answer": "yes"})
 
     assert (await calling).code == 0 and "Waiting for approval until" in keyboard.seen
