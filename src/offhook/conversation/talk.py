@@ -215,7 +215,7 @@ class Talk:
         """Give them longer to go on, before a reply that is only of use if they have finished."""
         if self.call.leg.carries_sound:
             ends = self._turn_ended + LINGER_S
-            await self._until(lambda: -math.inf if self._went_on_at > self._turn_ended else ends)
+            await self._until(lambda: -math.inf if self._went_on() else ends)
 
     async def say(self, text: str, *, whole: bool = False) -> bool:
         """Speak once they have paused. False if they talked over it, which stops it.
@@ -226,9 +226,9 @@ class Talk:
         if whole:
             await self.call.say(text)
             return True
-        if self._went_on_at <= self._turn_ended and await self._say_unless_stopped(text):
+        if not self._went_on() and await self._say_unless_stopped(text):
             return True
-        if self._went_on_at <= self._turn_ended:
+        if not self._went_on():
             return False
         # We took a pause for the end of their turn. What they add may change the reply.
         self._went_on_at = self._turn_ended = -math.inf
@@ -292,11 +292,15 @@ class Talk:
         hurry = self.call.leg.carries_sound and self._detection.counterpart != "ivr"
         return pause if hurry else max(pause, self._pause_s)
 
+    def _went_on(self) -> bool:
+        """Whether they spoke again just after what we took for the end of their turn."""
+        return self._went_on_at > self._turn_ended
+
     def _is_recording(self) -> bool:
         return self._beeped_at > self._voice_began
 
     def _barge_in_at(self, began: float) -> float:
-        if self._cut_in or self._went_on_at > self._turn_ended:
+        if self._cut_in or self._went_on():
             return -math.inf
         # A sound that we have already waited out, such as music, is no interruption.
         if self._speaking_since is None or self._speaking_since < began - FLOOR_WAIT_S / 2:
