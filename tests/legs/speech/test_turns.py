@@ -95,6 +95,17 @@ async def talking(*sounds, ears=None, voice=None, echo_db=None, delay_ms=200, la
     await carrying
 
 
+@asynccontextmanager
+async def with_the_reception(world, *sounds, ears):
+    """The sounds begin at 12 s, once it has asked how it can help."""
+    line = Line([silence(12_000), *sounds], BabblingVoice(), ears, None, 20)
+    async with asyncio.TaskGroup() as group:
+        group.create_task(line.carry())
+        group.create_task(answer(await world.business(), line))
+        yield line
+        await line.hang_up()
+
+
 @pytest.mark.parametrize("delay_ms", [20, 250, 600])
 @pytest.mark.parametrize("echo_db", [-9, -15])
 async def test_our_own_echo_neither_stops_us_nor_is_heard(echo_db, delay_ms):
@@ -311,26 +322,17 @@ async def test_we_stop_at_once_if_they_had_only_paused(more, is_said):
 async def test_the_reception_waits_out_a_preamble(world, preamble, goes_on):
     rest = [silence(1100), babble(1200)] if goes_on else []
     ears = DraftingEars(preamble, "Can I book a check-up?")
-    line = Line([silence(12_000), babble(1200), *rest], BabblingVoice(), ears, None, 20)
-    async with asyncio.TaskGroup() as group:
-        group.create_task(line.carry())
-        group.create_task(answer(await world.business(), line))
+    async with with_the_reception(world, babble(1200), *rest, ears=ears) as line:
         await asyncio.sleep(19)
-        await line.hang_up()
     first = min(at for at in line.sounded() if at > 12)
     assert (15.5 < first < 16.6) if goes_on else (14.3 < first < 15.1)
 
 
 @pytest.mark.parametrize("heard", ["Bye.", "Bye there. I was hoping.", "Bye, how are you?"])
 async def test_the_reception_stays_on_when_a_first_hi_is_heard_as_bye(world, heard):
-    line = Line([silence(12_000), babble(800)], BabblingVoice(), DraftingEars(heard), None, 20)
-    async with asyncio.TaskGroup() as group:
-        group.create_task(line.carry())
-        group.create_task(answer(await world.business(), line))
+    async with with_the_reception(world, babble(800), ears=DraftingEars(heard)) as line:
         await asyncio.sleep(20)
-        is_up = not line.ended.is_set()
-        await line.hang_up()
-    assert is_up
+        assert not line.ended.is_set()
 
 
 async def test_the_recognizer_is_not_given_our_names_while_they_dictate_a_number():
